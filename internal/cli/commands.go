@@ -11,7 +11,7 @@ func rootCommand() *cobra.Command {
 	}
 	addLogFlags(root)
 	root.AddCommand(
-	// commands
+		replayCommand(),
 	)
 	return root
 }

@@ -1,0 +1,129 @@
+package config
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
+	"github.com/spillway/spillway/internal/yamlfile"
+)
+
+// A Service is an ECS service and what it scales on.
+type Service struct {
+	Cluster string `yaml:"ecsCluster" required:"true" doc:"Name or ARN of the cluster."`
+	Service string `yaml:"ecsService" required:"true" doc:"Name or ARN of the service."`
+	Account
+	QueueName string   `yaml:"queueName" doc:"The Solace queue that the service consumes."`
+	Broker    string   `yaml:"broker" doc:"The entry of brokers that queueName is on. Without it, brokerConfig."`
+	Queues    []Queue  `yaml:"queues" doc:"Queues of any kinds, in place of queueName. Their work is summed."`
+	Fallback  string   `yaml:"fallbackService" doc:"An On-Demand twin in the same cluster, which runs what Fargate Spot cannot place."`
+	Behavior  Behavior `yaml:"scalerBehaviorConfig" required:"true" doc:"The bounds, and what to scale on."`
+
+	// ID names the service in logs, recordings and commands: cluster/service,
+	// with @region or @region/account added where two would be alike.
+	ID string `yaml:"-"`
+}
+
+// An Account is a region and an identity there. The zero Account is the process's own.
+type Account struct {
+	Region     string `yaml:"region" doc:"The AWS region, if not the one from the environment or profile."`
+	RoleARN    string `yaml:"roleArn" doc:"A role to assume, for another account."`
+	ExternalID string `yaml:"externalId" doc:"The external id that the role asks for."`
+}
+
+// Number is the account that the role is in, or "" for the process's own.
+func (a Account) Number() string {
+	role, _ := arn.Parse(a.RoleARN) // checked when the file was read
+	return role.AccountID
+}
+
+func (a Account) check(at yamlfile.At) {
+	if role, err := arn.Parse(a.RoleARN); a.RoleARN != "" && (err != nil || !strings.HasPrefix(role.Resource, "role/")) {
+		at.Key("roleArn").Errorf("is not a role's ARN; write it like arn:aws:iam::123456789012:role/spillway")
+	}
+	if a.Region != "" && (!onlyOf(a.Region, lowerCase+digits+"-") || strings.LastIndexAny(a.Region, digits) != len(a.Region)-1) {
+		at.Key("region").Errorf("%q is not a region; write it like eu-west-1", a.Region)
+	}
+	if a.ExternalID != "" && !at.Key("roleArn").Set() {
+		at.Key("externalId").Errorf("has no effect without roleArn; add the role")
+	}
+}
+
+const (
+	lowerCase = "abcdefghijklmnopqrstuvwxyz"
+	digits    = "0123456789"
+)
+
+func onlyOf(text, allowed string) bool { return strings.Trim(text, allowed) == "" }
+
+// checkServices also puts each service in one form: names in place of ARNs, and every queue in Queues.
+func (c *Config) checkServices(root yamlfile.At) {
+	type identity struct{ region, account, cluster, service string }
+	list, lines, uses := root.Key("ecsServiceConfig"), map[identity]int{}, map[string]int{}
+	for i := range c.Services {
+		s, at := &c.Services[i], list.Index(i)
+		s.check(c, root, at)
+		claim := func(name string, at yamlfile.At) {
+			id := identity{s.Region, s.Number(), s.Cluster, name}
+			if line, twice := lines[id]; twice && name != "" && s.Cluster != "" {
+				at.Errorf("%s/%s is listed twice, first on line %d; keep one entry, and use queues to sum several queues", s.Cluster, name, line)
+			}
+			lines[id] = at.Line()
+		}
+		claim(s.Service, at.Key("ecsService"))
+		claim(s.Fallback, at.Key("fallbackService"))
+		s.ID = s.Cluster + "/" + s.Service
+		uses[s.ID]++
+	}
+	for i := range c.Services {
+		s := &c.Services[i]
+		if where := strings.Trim(s.Region+"/"+s.Number(), "/"); uses[s.ID] > 1 && where != "" {
+			s.ID += "@" + where
+		}
+	}
+}
+
+func (s *Service) check(c *Config, root, at yamlfile.At) {
+	s.Account.check(at)
+	s.Cluster = s.ecsName(s.Cluster, at.Key("ecsCluster"))
+	s.Service = s.ecsName(s.Service, at.Key("ecsService"))
+	s.Fallback = s.ecsName(s.Fallback, at.Key("fallbackService"))
+	s.checkQueues(c, root, at)
+	s.Behavior.check(at.Key("scalerBehaviorConfig"))
+}
+
+// ecsName returns the name in a name or an ARN. An ARN's region becomes the service's.
+func (s *Service) ecsName(name string, at yamlfile.At) string {
+	name = strings.TrimSpace(name)
+	if parsed, err := arn.Parse(name); err == nil {
+		if s.Region = cmp.Or(s.Region, parsed.Region); s.Region != parsed.Region {
+			at.Errorf("is in %s, but the service's region is %s; make them agree", parsed.Region, s.Region)
+		}
+		name = name[strings.LastIndex(name, "/")+1:]
+	}
+	if len(name) > 255 || !onlyOf(strings.ToLower(name), lowerCase+digits+"-_") {
+		at.Errorf("%.60q is not an ECS name; those have up to 255 letters, digits, - and _", name)
+	}
+	return name
+}
+
+func (s *Service) checkQueues(c *Config, root, at yamlfile.At) {
+	exactlyOne(at, "queueName", "queues")
+	seen := map[string]bool{}
+	for i, q := range s.Queues {
+		entry := at.Key("queues").Index(i)
+		q.check(c, root, entry)
+		if id := q.identity(); id != "" && seen[id] {
+			entry.Errorf("is listed twice, so its work would count double; remove one")
+		}
+		seen[q.identity()] = true
+	}
+	if s.QueueName != "" {
+		queue := &SolaceQueue{Broker: s.Broker, QueueName: s.QueueName}
+		queue.check(c, root, at)
+		s.Queues = []Queue{{Solace: queue}}
+	} else if s.Broker != "" && !at.Key("queueName").Set() {
+		at.Key("broker").Errorf("goes with queueName; under queues, name the broker in each solace entry")
+	}
+}
