@@ -1,0 +1,42 @@
+package backfill
+
+import (
+	"math"
+	"time"
+)
+
+// Demand works out how much Spot capacity a tier wants during a shortage, when
+// the Spot groups' own policies see too little CPU, or none, to do it.
+type Demand struct {
+	low     time.Time // since when every load has asked for less than is wanted
+	lowPeak int
+}
+
+// lowFor outlasts the gap after an interruption, when the instances that are
+// left run at 100% and so understate the load.
+const lowFor = 5 * time.Minute
+
+// A Load is the whole tier's work over one minute.
+type Load struct {
+	Time time.Time
+	// CPU is the sum of the instances' percentages.
+	CPU float64
+	// Own is the On-Demand capacity that is not backfill.
+	Own int
+}
+
+// Follow returns what is wanted on Spot for the tier to run at targetCPU. It
+// rises at once, and falls to the highest of five minutes of lower loads.
+// A load that is unknown changes nothing: start again from the zero Demand.
+func (d Demand) Follow(wanted int, load Load, targetCPU float64) (Demand, int) {
+	need := max(0, int(math.Ceil(load.CPU/targetCPU))-load.Own)
+	switch {
+	case need >= wanted:
+		return Demand{}, need
+	case d.low.IsZero():
+		return Demand{load.Time, need}, wanted
+	case load.Time.Sub(d.low) >= lowFor:
+		return Demand{}, min(wanted, max(d.lowPeak, need))
+	}
+	return Demand{d.low, max(d.lowPeak, need)}, wanted
+}
