@@ -59,6 +59,9 @@ func (d *draft) quietLongEnough() bool {
 func (d *draft) followLoad() {
 	p, r := d.policy, &d.reading
 	var n need
+	if p.MaxWait > 0 {
+		n = d.forWait()
+	}
 	for _, t := range p.Targets {
 		// Idle tasks use some CPU and memory too, which must not keep the last one alive.
 		if !t.Signal.averaged() || d.Bounds.Min > 0 || !d.quietLongEnough() {

@@ -55,6 +55,7 @@ type State struct {
 	running  taskHistory
 	coverage coverage
 	proposed proposal
+	waiting  waiting
 }
 
 // A Memo is the part of a State that is worth keeping across a restart.
