@@ -178,12 +178,12 @@ func TestDemandRisesAtOnceAndFallsSlowly(t *testing.T) {
 	var d Demand
 	wanted, start := 10, time.Unix(1e9, 0)
 	var got []int
-	// The first two minutes are two saturated survivors, which say little of the load.
-	for minute, cpu := range []float64{200, 200, 600, 900, 500, 400, 300, 300, 300, 300} {
-		d, wanted = d.Follow(wanted, Load{start.Add(time.Duration(minute) * time.Minute), cpu, 2}, 50)
+	// At first two saturated survivors say little of the load.
+	for minute, cpu := range []float64{200, 200, 200, 200, 200, 200, 600, 900, 500, 400, 300, 300, 300, 300} {
+		d, wanted = d.Follow(wanted, Load{start.Add(time.Duration(minute) * time.Minute), cpu, cpu == 200, 2}, 50)
 		got = append(got, wanted)
 	}
-	if want := []int{10, 10, 10, 16, 16, 16, 16, 16, 16, 8}; !slices.Equal(got, want) {
+	if want := []int{10, 10, 10, 10, 10, 10, 10, 16, 16, 16, 16, 16, 16, 8}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

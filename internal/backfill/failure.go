@@ -15,6 +15,9 @@ const (
 	Shared            // a fault in what is launched, such as a missing image
 )
 
+// NeverHealthy stands for the message of launches that succeed and lead to nothing.
+const NeverHealthy = "instances launch, but none becomes healthy"
+
 // Classify reads the message of a failed launch, from Auto Scaling or from ECS.
 func Classify(message string) Cause {
 	message = strings.ToLower(message)
@@ -26,7 +29,7 @@ func Classify(message string) Cause {
 		"spotmaxpricetoolow", "spot request fulfillment price", "max spot instance count", "maxspotinstancecount"):
 		return Shortage
 	case says("invalidami", "image id", "does not exist", "launch template", "security group", "key pair", "instance profile", "iaminstanceprofile",
-		"kms", "not authorized", "cannotpullcontainer", "unable to assume", "unable to consistently start"):
+		"kms", "not authorized", "cannotpullcontainer", "unable to assume", "unable to consistently start", NeverHealthy):
 		return Shared
 	}
 	return Unexplained

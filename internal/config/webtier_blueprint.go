@@ -59,8 +59,9 @@ type TierAgent struct {
 	SHA256       string `yaml:"sha256" doc:"That binary's checksum. An instance that gets other bytes runs nothing."`
 	HealthPort   int    `yaml:"healthPort" default:"8099" doc:"The port of the agent's health endpoint, which the load balancer checks."`
 	FlushCommand string `yaml:"flushCommand" doc:"A shell command that saves sessions."`
-	FlushURL     URL    `yaml:"flushUrl" doc:"A URL on the instance that saves sessions."`
+	FlushURL     string `yaml:"flushUrl" doc:"A URL on the instance that saves sessions."`
 	StopCommand  string `yaml:"stopCommand" doc:"A shell command that stops the application, at the end of a drain."`
+	StartCommand string `yaml:"startCommand" doc:"A shell command that undoes stopCommand, for an instance that returns to service."`
 }
 
 // spotNotice is the warning that EC2 gives before it takes a Spot instance.
@@ -136,7 +137,7 @@ func (a *App) check(at yamlfile.At) {
 func (a *TierAgent) check(at yamlfile.At) {
 	// The URL is not quoted: one with a query may be signed, and so a secret.
 	source, err := url.Parse(a.URL)
-	if err != nil || !slices.Contains([]string{"s3", "https", "http"}, source.Scheme) || source.Host == "" || len(source.Path) < 2 ||
+	if err != nil || !slices.Contains([]string{"s3", "https", "http"}, source.Scheme) || !strings.HasPrefix(a.URL, source.Scheme) || source.Host == "" || len(source.Path) < 2 ||
 		!onlyOf(strings.ToLower(a.URL), lowerCase+digits+"-._~/%+:=") {
 		at.Key("url").Errorf("must say where the spillway binary is, like s3://BUCKET/spillway or https://HOST/spillway, with no login, query or space")
 	}
@@ -144,8 +145,8 @@ func (a *TierAgent) check(at yamlfile.At) {
 		at.Key("sha256").Errorf("must be the binary's 64-digit checksum, as sha256sum prints it")
 	}
 	checkPort(at.Key("healthPort"), a.HealthPort)
-	if a.FlushCommand != "" && a.FlushURL != "" {
-		at.Key("flushUrl").Errorf("cannot be used with flushCommand; keep one")
+	if flush, err := url.Parse(a.FlushURL); a.FlushURL != "" && (err != nil || flush.Hostname() == "" || flush.Scheme != "http" && flush.Scheme != "https") {
+		at.Key("flushUrl").Errorf("is not a URL; write it like http://127.0.0.1:8080/flush")
 	}
 }
 
