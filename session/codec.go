@@ -85,6 +85,10 @@ func (c codec) encodeValue(v any) (value, error) {
 	if err != nil {
 		return value{}, err
 	}
+	// The encoder writes this escape only in place of a byte that it cannot keep.
+	if strings.Contains(strings.ReplaceAll(string(data), `\\`, ""), `\ufffd`) {
+		return value{}, errors.New("it holds a string that is not UTF-8; store that as []byte")
+	}
 	goType, err := c.describe(v)
 	if err != nil || goType == nil {
 		return value{json: string(data)}, err
@@ -96,12 +100,7 @@ func (c codec) encodeValue(v any) (value, error) {
 // describe returns nil for a value that JSON alone brings back.
 func (c codec) describe(v any) (_ any, err error) {
 	switch v := v.(type) {
-	case nil, bool, float64:
-		return nil, nil
-	case string:
-		if !utf8.ValidString(v) {
-			return nil, errors.New("the string is not UTF-8; store it as []byte")
-		}
+	case nil, bool, float64, string:
 		return nil, nil
 	case []any:
 		list := make([]any, len(v))

@@ -111,6 +111,9 @@ func parseItem(it item) (record, error) {
 	}
 	if r.alive() {
 		r.version, r.values = p.number("version"), values{}
+		if r.version == 0 {
+			p.err = errors.Join(p.err, errors.New("versions start at 1"))
+		}
 		var goTypes map[string]json.RawMessage
 		if it["types"] != nil {
 			goTypes = p.object("types")
