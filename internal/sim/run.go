@@ -131,7 +131,7 @@ func (w *world) decide(at time.Duration) {
 	if d.Trouble != "" {
 		w.result.Troubles[d.Trouble] += w.interval()
 	}
-	if d.Desired != r.Desired {
+	if d.Desired = min(d.Desired, MostTasks); d.Desired != r.Desired {
 		w.result.Changes++
 		w.result.PeakTasks = max(w.result.PeakTasks, d.Desired)
 		w.resize(d.Desired)

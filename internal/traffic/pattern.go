@@ -21,7 +21,7 @@ func Pattern(name string, peak float64) *Traffic {
 		return nil
 	}
 	return &Traffic{
-		Start: anyMonday(), Duration: period,
+		Start: anyMonday(), Duration: period, Peak: peak,
 		Rate: func(at time.Duration) float64 { return peak * shape(float64(at%period)/float64(period)) },
 	}
 }

@@ -76,7 +76,7 @@ func (h *history) traffic() (*Traffic, error) {
 		return nil, fmt.Errorf("%q needs two readings with messagesReceived or messageReceiveRate to show its arrivals", h.service)
 	}
 	t := h.arrivals.traffic(h.first.Time, h.arrivals.end()/time.Duration(h.steps))
-	t.Backlog, t.Tasks = int(min(h.first.MessageCount.N, MaxRate)), h.first.Running
+	t.Service, t.Backlog, t.Tasks = h.service, int(min(h.first.MessageCount.N, MaxRate)), h.first.Running
 	t.Notes = []string{fmt.Sprintf("Arrivals are those recorded for %q.", h.service)}
 	if h.unknown > 0 {
 		t.Notes = append(t.Notes, fmt.Sprintf("The recording does not show the arrivals of %s, which count as none.", h.unknown.Round(time.Second)))

@@ -27,9 +27,11 @@ type Traffic struct {
 	Duration time.Duration
 	// Rate is messages a second, at a time since Start.
 	Rate func(time.Duration) float64
+	Peak float64 // the highest rate
 	// Step is the usual time between a file's rows, and zero for a pattern.
 	Step time.Duration
-	// Backlog and Tasks are where a recording began.
+	// Service is a recording's, and Backlog and Tasks are where it began.
+	Service        string
 	Backlog, Tasks int
 	// Notes say how a file was understood.
 	Notes []string
@@ -97,8 +99,12 @@ func (t *tally) total(at time.Duration) float64 {
 }
 
 func (t *tally) traffic(start time.Time, step time.Duration) *Traffic {
+	peak := 0.0
+	for i := 1; i < len(t.times); i++ {
+		peak = max(peak, (t.totals[i]-t.totals[i-1])/(t.times[i]-t.times[i-1]).Seconds())
+	}
 	return &Traffic{
-		Start: start.UTC(), Duration: t.end(), Step: step,
+		Start: start.UTC(), Duration: t.end(), Step: step, Peak: peak,
 		Rate: func(at time.Duration) float64 { return max(0, t.total(at+time.Second)-t.total(at)) },
 	}
 }
