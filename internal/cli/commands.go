@@ -12,6 +12,7 @@ func rootCommand() *cobra.Command {
 	addLogFlags(root)
 	root.AddCommand(
 		replayCommand(),
+		simulateCommand(),
 		stackCommand(),
 	)
 	return root

@@ -39,7 +39,11 @@ func (w *world) read(at time.Duration) policy.Reading {
 	g := &w.gauge
 	now := totals{at, w.result.Messages, w.busySeconds, w.runningSeconds}
 	r := policy.Reading{Time: w.Start.Add(at), Desired: len(w.tasks), Running: w.running}
-	r.Queue = g.delay(at, g.queue(now, w.backlog(), w.unacknowledged()))
+	rate := w.Arrivals(0) // the first reading has no time behind it
+	if at > 0 {
+		rate = float64(now.arrived-g.last.arrived) / (at - g.last.at).Seconds()
+	}
+	r.Queue = g.delay(at, g.queue(now, rate, w.backlog(), w.unacknowledged()))
 	r.Feeds = w.Feeds
 	if slices.ContainsFunc(g.Outages, func(s Span) bool { return s.From <= at && at < s.To }) {
 		r.Queue = policy.Queue{}
@@ -53,7 +57,7 @@ func (w *world) read(at time.Duration) policy.Reading {
 	return r
 }
 
-func (g *gauge) queue(now totals, backlog, held int) policy.Queue {
+func (g *gauge) queue(now totals, rate float64, backlog, held int) policy.Queue {
 	justPassed := func(t time.Duration) bool { return g.last.at < t && t <= now.at }
 	if slices.ContainsFunc(g.Resets, justPassed) {
 		g.uncount = now.arrived
@@ -75,8 +79,7 @@ func (g *gauge) queue(now totals, backlog, held int) policy.Queue {
 		q.MessagesReceived = policy.Known(float64(now.arrived - g.uncount))
 	}
 	if !g.NoRate {
-		// The first reading has no time behind it, so its rate is unknown.
-		q.MessageReceiveRate = policy.Known(float64(now.arrived-g.last.arrived) / (now.at - g.last.at).Seconds())
+		q.MessageReceiveRate = policy.Known(rate)
 	}
 	return q
 }
