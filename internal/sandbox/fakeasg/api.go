@@ -1,6 +1,7 @@
 package fakeasg
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"slices"
@@ -15,6 +16,10 @@ func New(aws *sandbox.AWS) *Service {
 	read(aws, s, "DescribeAutoScalingGroups", s.describeGroups)
 	read(aws, s, "DescribeAutoScalingInstances", s.describeInstances)
 	read(aws, s, "DescribeLifecycleHooks", s.describeHooks)
+	read(aws, s, "DescribeScalingActivities", s.describeActivities)
+	write(aws, s, "UpdateAutoScalingGroup", (*Group).update)
+	write(aws, s, "CreateOrUpdateTags", (*Group).putTag)
+	write(aws, s, "DeleteTags", (*Group).deleteTag)
 	write(aws, s, "SetDesiredCapacity", (*Group).setDesired)
 	write(aws, s, "DetachInstances", (*Group).detach)
 	write(aws, s, "AttachInstances", (*Group).attach)
@@ -57,7 +62,7 @@ func invalid(format string, args ...any) error {
 }
 
 func (s *Service) group(form url.Values) (*Group, error) {
-	name := form.Get("AutoScalingGroupName")
+	name := cmp.Or(form.Get("AutoScalingGroupName"), form.Get("Tags.member.1.ResourceId"))
 	if i := slices.IndexFunc(s.groups, func(g *Group) bool { return g.spec.Name == name }); i >= 0 {
 		return s.groups[i], nil
 	}
@@ -75,6 +80,8 @@ type groupXML struct {
 	LoadBalancerNames                         []string      `xml:"LoadBalancerNames>member"`
 	TargetGroupARNs                           []string      `xml:"TargetGroupARNs>member"`
 	Instances                                 []instanceXML `xml:"Instances>member"`
+	Tags                                      []tagXML      `xml:"Tags>member"`
+	Suspended                                 []processXML  `xml:"SuspendedProcesses>member"`
 }
 
 func (s *Service) describeGroups(form url.Values) (out struct {
@@ -92,6 +99,12 @@ func (s *Service) describeGroups(form url.Values) (out struct {
 			} else {
 				x.TargetGroupARNs = append(x.TargetGroupARNs, b.ARN())
 			}
+		}
+		for key, value := range g.tags {
+			x.Tags = append(x.Tags, tagXML{key, value})
+		}
+		for _, process := range g.suspended {
+			x.Suspended = append(x.Suspended, processXML{process, "User suspended"})
 		}
 		if form.Get("IncludeInstances") != "false" {
 			for _, i := range g.members {
@@ -158,9 +171,7 @@ func (g *Group) detach(form url.Values) error {
 		g.spec.Desired--
 	}
 	g.remove(i, Detached)
-	for range g.spec.Desired - len(g.live()) {
-		g.launch()
-	}
+	g.replenish()
 	return nil
 }
 

@@ -1,8 +1,8 @@
-// Package fakeasg simulates EC2 Auto Scaling: groups, their instances and termination hooks.
+// Package fakeasg simulates EC2 Auto Scaling: groups, their instances, termination
+// hooks and scaling policies, and the Spot pools that they launch from.
 package fakeasg
 
 import (
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -29,6 +29,20 @@ type Spec struct {
 	// OnChange hears of every state that an instance enters, before the balancers do.
 	// It must not call the group.
 	OnChange func(id, state string)
+
+	// Boot is the time from a launch until the balancers find the instance healthy.
+	// The instances that a group starts with have booted.
+	Boot time.Duration
+	// Reaction is how long the group takes to launch once it is short.
+	Reaction time.Duration
+	// Retry is the time between attempts while launches fail; a minute if zero.
+	Retry time.Duration
+	// Pool makes it a Spot group, which pays at most MaxPrice unless that is zero.
+	Pool     *Pool
+	MaxPrice float64
+	// OnNotice hears of an interruption notice. It may call the group.
+	OnNotice func(id string)
+	Policies Policies
 }
 
 // A Hook holds a terminating instance until it is completed or its heartbeats stop.
@@ -50,21 +64,36 @@ type Group struct {
 	spec    Spec
 	service *Service
 	members []*instance
+	running []*instance // and so billed, those detached included
+
+	tags       map[string]string
+	suspended  []string
+	fault      string // the message with which every launch fails
+	neverBoots bool
+	activities []activity  // oldest first
+	attempt    *time.Timer // the next try at launching
+	attemptAt  time.Time
+	high, low  int // minutes in a row past each policy's threshold
 }
 
 type instance struct {
 	id, state string
 	group     *Group                 // the last that it was in
 	waits     map[string]*time.Timer // by hook
+	launched  time.Time              // zero for those that the group started with
+	booted    bool
+	noticed   bool
 }
 
 // Add creates a group and launches its instances.
 func (s *Service) Add(spec Spec) *Group {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	g := &Group{spec: spec, service: s}
+	g := &Group{spec: spec, service: s, tags: map[string]string{}}
 	s.groups = append(s.groups, g)
-	g.reconcile()
+	for range spec.Desired {
+		g.admit(g.newInstance(true))
+	}
 	return g
 }
 
@@ -127,19 +156,12 @@ func (g *Group) live() []*instance {
 }
 
 func (g *Group) reconcile() {
-	live := g.live()
-	for range g.spec.Desired - len(live) {
-		g.launch()
+	g.replenish()
+	if live := g.live(); !slices.Contains(g.suspended, "Terminate") {
+		for _, i := range live[:max(0, len(live)-g.spec.Desired)] {
+			g.retire(i)
+		}
 	}
-	for _, i := range live[:max(0, len(live)-g.spec.Desired)] {
-		g.retire(i)
-	}
-}
-
-func (g *Group) launch() {
-	i := &instance{id: fmt.Sprintf("i-%017x", len(g.service.instances)+1)}
-	g.service.instances[i.id] = i
-	g.admit(i)
 }
 
 func (g *Group) admit(i *instance) {
@@ -147,6 +169,9 @@ func (g *Group) admit(i *instance) {
 	g.enter(i, InService)
 	for _, b := range g.spec.Balancers {
 		b.Register(fakeelb.Target{ID: i.id})
+		if !i.booted {
+			b.SetHealthy(fakeelb.Target{ID: i.id}, false)
+		}
 	}
 }
 
@@ -169,6 +194,9 @@ func (g *Group) remove(i *instance, state string) {
 	g.members = slices.DeleteFunc(g.members, func(m *instance) bool { return m == i })
 	g.enter(i, state)
 	g.deregister(i)
+	if state == Terminated {
+		g.running = slices.DeleteFunc(g.running, func(m *instance) bool { return m == i })
+	}
 }
 
 // retire scales in: deregister, wait out the delay, and only then run the hooks.
