@@ -13,6 +13,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		replayCommand(),
 		simulateCommand(),
+		agentCommand(),
 		stackCommand(),
 	)
 	return root

@@ -1,0 +1,128 @@
+package agent
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/spillway/spillway/internal/cloud"
+)
+
+// askForReplacement has the group launch now, and not when it finds the instance dead.
+// Detaching does that, but it also deregisters. So an instance that stays in service
+// raises the desired capacity first, and takes that back when it detaches.
+func (d *drain) askForReplacement(ctx context.Context, why cause) {
+	select {
+	case <-d.holding.Done():
+	case <-d.released.Done():
+	}
+	name, g, err := d.describeGroup(ctx)
+	d.report(ctx, "cannot ask for a replacement", err)
+	raised, weight := d.snapshot().Progress.Raised, shortfall(g, d.id)
+	switch {
+	case err != nil || name == "":
+		return
+	case weight == 0 && !raised:
+		d.Log.Info("the group is already replacing this instance", "group", name)
+		return
+	case why == spotStop && !d.save():
+		// After the stop, nothing would know that this instance had a group.
+		d.Log.Warn("staying in the group: a stop needs a state file", "group", name)
+		return
+	}
+	if desired := aws.ToInt32(g.DesiredCapacity) + weight; !raised && d.released.Err() == nil && desired <= aws.ToInt32(g.MaxSize) {
+		err := persist(ctx, func(ctx context.Context) error { return d.api.resize(ctx, name, desired) })
+		d.report(ctx, "cannot raise the group's desired capacity", err, "group", name)
+		if raised = err == nil; raised {
+			d.update(func(s *state) { s.Progress.Raised = true })
+			d.Log.Info("asked the group for a replacement", "group", name, "desired", desired)
+		}
+	}
+	if await(ctx, d.released.Done()) {
+		d.detach(ctx, name, raised)
+	}
+}
+
+func (d *drain) describeGroup(ctx context.Context) (name string, g types.AutoScalingGroup, err error) {
+	err = persist(ctx, func(ctx context.Context) (err error) {
+		if name, _, err = d.api.membership(ctx, d.id); err == nil && name != "" {
+			g, err = d.api.describe(ctx, name, true)
+		}
+		return err
+	})
+	return name, g, err
+}
+
+func (d *drain) detach(ctx context.Context, name string, decrement bool) {
+	d.update(func(s *state) { s.DetachedFrom = name })
+	unanswered := false
+	call := func(ctx context.Context) error {
+		err := d.api.detach(ctx, name, d.id, decrement)
+		unanswered = unanswered || err != nil && !refused(err) && !cloud.Throttled(err)
+		return err
+	}
+	err := persist(ctx, call)
+	if refused(err) && decrement {
+		decrement = false // a scaling policy has lowered the capacity to its minimum since
+		err = persist(ctx, call)
+	}
+	if err == nil {
+		d.Log.Info("detached from the group, which replaces this instance", "group", name)
+		return
+	}
+	d.report(ctx, "cannot detach from the group", err, "group", name)
+	if !unanswered {
+		d.update(func(s *state) { s.DetachedFrom = "" })
+	}
+}
+
+// holdHook keeps the termination hook alive until the drain is finished, then completes it.
+// The hook may not be active yet: the group first waits for its load balancers.
+func (d *drain) holdHook(ctx context.Context) {
+	if d.known().group.name == "" {
+		d.report(ctx, "cannot find the group", persist(ctx, d.learnGroup))
+	}
+	if g := d.known().group; g.name != "" && g.hook.name == "" {
+		d.report(ctx, "cannot find the lifecycle hook", persist(ctx, d.learnHook))
+	}
+	g := d.known().group
+	if g.hook.name == "" {
+		return
+	}
+	for sleep(&d.finished, jitter(min(g.hook.timeout/3, time.Minute))) {
+		if err := briefly(&d.finished, func(ctx context.Context) error { return d.api.heartbeat(ctx, g, d.id) }); !inactive(err) {
+			d.report(&d.finished, "cannot extend the lifecycle hook", err, "hook", g.hook.name)
+		}
+	}
+	for pause := time.Second; ctx.Err() == nil; pause = min(2*pause, 10*time.Second) {
+		err := persist(ctx, func(ctx context.Context) error { return d.api.complete(ctx, g, d.id) })
+		if err == nil {
+			d.Log.Info("completed the lifecycle hook", "hook", g.hook.name)
+			return
+		} else if !inactive(err) {
+			d.report(ctx, "cannot complete the lifecycle hook", err, "hook", g.hook.name)
+			return
+		} else if d.pastHooks(ctx) {
+			return
+		}
+		sleep(ctx, jitter(pause))
+	}
+}
+
+// inactive reports the answer that means too early, or already done.
+func inactive(err error) bool {
+	return cloud.Code(err) == "ValidationError" && strings.Contains(err.Error(), "No active Lifecycle Action")
+}
+
+func (d *drain) pastHooks(ctx context.Context) (past bool) {
+	_ = within(ctx, callTimeout, func(ctx context.Context) error { // in doubt, the caller tries again
+		_, lifecycle, err := d.api.membership(ctx, d.id)
+		ahead := lifecycle == "InService" || strings.HasSuffix(lifecycle, "Terminating") || strings.HasSuffix(lifecycle, "Pending") || strings.HasSuffix(lifecycle, ":Wait")
+		past = err == nil && !ahead
+		return err
+	})
+	return past
+}

@@ -1,0 +1,88 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/spillway/spillway/internal/cloud"
+)
+
+const callTimeout = 5 * time.Second
+
+// persist calls AWS until it succeeds or refuses for good, or ctx ends. The SDK's three
+// attempts would be over long before a fleet has passed through a bucket of four a second.
+func persist(ctx context.Context, call func(context.Context) error) error {
+	for pause := 250 * time.Millisecond; ; pause = min(2*pause, 4*time.Second) {
+		err := within(ctx, callTimeout, call)
+		if err == nil || refused(err) || !sleep(ctx, jitter(pause)) {
+			return err
+		}
+	}
+}
+
+// briefly is persist for a call that has an alternative or a later chance.
+func briefly(ctx context.Context, call func(context.Context) error) error {
+	return within(ctx, callTimeout, func(ctx context.Context) error { return persist(ctx, call) })
+}
+
+func within(ctx context.Context, limit time.Duration, call func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return call(ctx)
+}
+
+// A mistake is a problem that only an operator can put right.
+type mistake string
+
+func (m mistake) Error() string { return string(m) }
+
+// refused reports an answer that asking again would not change.
+func refused(err error) bool {
+	if _, ok := errors.AsType[mistake](err); ok {
+		return true
+	}
+	if reply, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && reply.HTTPStatusCode() >= http.StatusInternalServerError {
+		return false
+	}
+	passing := []string{"", "ExpiredToken", "ExpiredTokenException", "RequestExpired", "ScalingActivityInProgress"}
+	return !cloud.Throttled(err) && !slices.Contains(passing, cloud.Code(err))
+}
+
+// explain names the operation and AWS's answer, without the request id.
+func explain(err error) error {
+	if operation, ok := errors.AsType[*smithy.OperationError](err); ok {
+		return fmt.Errorf("%s: %w", operation.Operation(), cloud.Brief(operation.Err))
+	}
+	return err
+}
+
+// sleep reports whether ctx is still live after d.
+func sleep(ctx context.Context, d time.Duration) bool {
+	if d > 0 {
+		select {
+		case <-time.After(d):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err() == nil
+}
+
+// await reports whether ctx is still live once done is closed.
+func await(ctx context.Context, done <-chan struct{}) bool {
+	select {
+	case <-done:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+// jitter spreads a fleet that heard the same news at the same moment.
+func jitter(d time.Duration) time.Duration { return d/2 + rand.N(d/2) }
