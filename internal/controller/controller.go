@@ -13,6 +13,8 @@ type Options struct {
 	DryRun bool
 	// Observers get every final decision, in order for each service. They must be quick, and not call the controller's methods on services.
 	Observers []func(Event)
+	// TierObservers get each tier after a step that succeeded. They must be quick, and not call the controller.
+	TierObservers []func(TierStatus)
 	// Election, if there is one, names the replica that leads.
 	Election func() (Leader, error)
 }

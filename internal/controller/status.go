@@ -138,6 +138,13 @@ func (c *Controller) Service(id string) (ServiceStatus, bool) {
 	return s.snapshot(), true
 }
 
+// Leading reports whether this replica is the one that scales.
+func (c *Controller) Leading() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.term != nil
+}
+
 // stuckAfter is far beyond the deadline of any call.
 const stuckAfter = 5 * time.Minute
 

@@ -43,5 +43,10 @@ func (r *run) tend(t *tier) {
 		}
 		status.Problems = r.track(t.status.Problems, slices.Clone(status.Problems), "tier", t.Name)
 		t.status = status
+		if err == nil {
+			for _, observe := range r.TierObservers {
+				observe(status)
+			}
+		}
 	})
 }
