@@ -3,11 +3,11 @@ package policy
 import "math"
 
 const (
-	rateDrift      = 0.001
-	surpriseMemory = 40.0
-	surpriseLimit  = 3.0
+	rateDrift      = 0.00011
+	surpriseMemory = 80.0
+	surpriseLimit  = 2.1
 	assumedStartup = 50.0
-	startsKept     = 20.0
+	startsKept     = 67.0
 )
 
 // A taskRate estimates how many messages one task finishes in a second.

@@ -3,15 +3,15 @@ package policy
 import "math"
 
 const (
-	shortestMemory = 8.0
-	memoryRatio    = 3.0
-	skillMemory    = 600.0
-	skillSharpness = 30.0
-	errorMemory    = 1800.0
-	trendReach     = 1.0
-	scoreLead      = 0.7
-	fallTrust      = 0.7
-	trendPrior     = 0.02
+	shortestMemory = 10.0
+	memoryRatio    = 4.7
+	skillMemory    = 370.0
+	skillSharpness = 14.0
+	errorMemory    = 6500.0
+	trendReach     = 1.1
+	scoreLead      = 0.29
+	fallTrust      = 0.18
+	trendPrior     = 0.03
 )
 
 // A forecast predicts arrivals.

@@ -6,30 +6,32 @@ import (
 )
 
 const (
-	catchUp      = 0.6
-	farWait      = 1.0
-	farStart     = 1.0
-	zBase        = 2.0
-	zCredit      = 0.5
-	zDebt        = 0.5
-	creditUnit   = 0.5
-	arrivalLead  = 0.5
-	arrivalZ     = 1.0
-	arrivalFloor = 0.1
-	waitMargin   = 0.03
-	drainStart   = 1.0
-	drainWait    = 0.2
-	standing     = 0.15
-	standNoise   = 0.2
-	roundIn      = 0.3
-	inStretch    = 1.3
-	inMargin     = 1.2
-	deadOut      = 0.01
-	deadIn       = 0.02
-	probeShare   = 0.35
-	warmUp       = 45.0
-	leadWait     = 0.3
-	roundOut     = 0.1
+	catchUp      = 0.18
+	farWait      = 0.53
+	farStart     = 0.56
+	zBase        = 1.6
+	zCredit      = 0.69
+	zDebt        = 0.25
+	creditUnit   = 1.4
+	arrivalLead  = 0.68
+	arrivalZ     = 1.7
+	arrivalFloor = 0.059
+	waitMargin   = 0.015
+	drainStart   = 0.21
+	drainWait    = 0.0055
+	standing     = 0.031
+	standNoise   = 0.044
+	roundIn      = 0.18
+	inStretch    = 5.2
+	deadOut      = 0.007
+	deadIn       = 0.0015
+	probeShare   = 0.24
+	warmUp       = 34.0
+	leadWait     = 0.12
+	roundOut     = 0.018
+	zLevel       = 0.1
+	catchWait    = 0.16
+	cautionIn    = 0.97
 )
 
 // waiting is what the wait-time mode remembers.
@@ -82,11 +84,12 @@ func (o *outlook) margin() float64 {
 	variance := flow*x + square(flow*x*o.rate.doubt()) + square(arrivalZ*o.forecast.doubt()*max(arrivalFloor*o.start, o.start*(1+arrivalLead)-o.wait))
 	c := o.ledger.credit / (creditUnit*max(o.ledger.mean, o.forecast.level)*o.lead + 1)
 	z := zBase - zCredit*math.Log1p(max(c, 0)) + zDebt*math.Log1p(max(-c, 0))
+	z += zLevel * math.Log((o.forecast.level+o.ledger.mean/20+1e-9)/(o.ledger.mean+1e-9))
 	return z*math.Sqrt(variance) + waitMargin*o.wait*o.forecast.level
 }
 
 func (o *outlook) least(margin, stretch float64) float64 {
-	near := max(o.start*catchUp, 5)
+	near := max(o.start*catchUp+o.wait*catchWait, 5)
 	far := (near + farWait*o.wait + farStart*o.start) * stretch
 	ready := max(0, o.start-o.startup.age)
 	most := math.Inf(-1)
@@ -133,7 +136,7 @@ func (d *draft) forWait() need {
 	if out := o.least(margin, 1); out > count*(1+deadOut)+roundOut && r.hasWork() && (w.rate.known() || r.saturated()) {
 		n.out = ceil(min(out, o.backlog+w.forecast.arrivals(o.start, o.lead)))
 	}
-	in := max(o.useful(margin)-roundIn, o.least(margin+(inMargin-1)*math.Abs(margin), inStretch))
+	in := max(o.useful(margin)-roundIn, o.least(margin+cautionIn*(o.forecast.doubt()*o.lead), inStretch))
 	if !w.rate.known() {
 		in = count
 		if w.calm >= 15 {
