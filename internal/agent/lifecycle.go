@@ -70,7 +70,7 @@ func (d *drain) detach(ctx context.Context, name string, decrement bool) {
 		err = persist(ctx, call)
 	}
 	if err == nil {
-		d.Log.Info("detached from the group, which replaces this instance", "group", name)
+		d.Log.Info("detached, so the group replaces it", "group", name)
 		return
 	}
 	d.report(ctx, "cannot detach from the group", err, "group", name)
