@@ -59,6 +59,7 @@ func replay(c *config.Config, in io.Reader, stdout io.Writer) error {
 	out := bufio.NewWriterSize(stdout, 64<<10)
 	defer out.Flush()
 	readings, decisions := recording.NewReader(flushFirst{in, out}), json.NewEncoder(out)
+	decisions.SetEscapeHTML(false)
 	for {
 		id, reading, err := readings.Next()
 		if errors.Is(err, io.EOF) {

@@ -115,7 +115,7 @@ func numbered(cell string) (time.Time, bool) {
 
 // blank reports whether a cell is an exporter's way to say that there was no data.
 func blank(cell string) bool {
-	return slices.Contains([]string{"", "-", "NaN", "null", "undefined", "No data"}, cell)
+	return slices.Contains([]string{"", "-", "NaN", "null", "undefined", "No data", "n/a", "N/A", "#N/A", "NA"}, cell)
 }
 
 // number reads a count with its thousands marks, and with the scale and unit that Grafana adds.

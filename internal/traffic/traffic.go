@@ -46,11 +46,11 @@ type Options struct {
 	Decimal Decimal
 }
 
-// Read takes a recording or a CSV file, told apart by the first character.
+// Read takes a recording or a CSV file, told apart by how they begin.
 func Read(file io.Reader, o Options) (*Traffic, error) {
 	text := bufio.NewReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
 	head, _ := text.Peek(512) // an error comes back with the next read
-	if bytes.HasPrefix(bytes.TrimSpace(head), []byte("{")) {
+	if bytes.HasPrefix(bytes.TrimSpace(head), []byte("{")) || bytes.Contains(head, []byte(`"service":`)) {
 		return readRecording(text, o.Service)
 	}
 	if bytes.IndexByte(head, 0) >= 0 {

@@ -114,7 +114,7 @@ func (p *page) chart(r *Report, c chart) {
 		value := float64(i) * step
 		p.add(`<line x1="%g" x2="%g" y1="%.1f" y2="%.1[3]f"/><text x="%g" y="%.1[3]f" dy="4" text-anchor="end">%[5]s</text>`, left, left+width, y(value), left-8, Number(value))
 	}
-	size, unit := unitFor(r.Seconds)
+	size, unit := unitFor(r.Seconds / 2)
 	for i, gap := 0.0, roundStep(r.Seconds/size/12); i*gap*size <= r.Seconds; i++ {
 		p.add(`<text x="%.1f" y="%g" text-anchor="middle">%s %s</text>`, left+width*i*gap*size/r.Seconds, top+height+18, Number(i*gap), unit)
 	}
