@@ -30,6 +30,11 @@ func usageError(err error) error { return exitError{exitUsage, err} }
 // Main runs one command line and returns its exit status.
 func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := rootCommand()
+	if len(args) == 0 {
+		root.SetOut(stderr)
+		_ = root.Help() // never fails
+		return exitUsage
+	}
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)

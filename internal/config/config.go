@@ -25,7 +25,7 @@ type Config struct {
 
 // AWS holds the intervals of calls to AWS.
 type AWS struct {
-	DescribeInterval time.Duration `yaml:"describeInterval" default:"30s" doc:"How often a steady service's task counts are read. They are always read again before a change, and every few seconds while tasks start or stop."`
+	DescribeInterval time.Duration `yaml:"describeInterval" doc:"How often a steady service's task counts are read. Without it, as often as its queues, or as the request budget allows. They are always read again before a change."`
 	MetricsInterval  time.Duration `yaml:"metricsInterval" default:"60s" doc:"How often CloudWatch is read. Each read is billed, and ECS metrics change once a minute."`
 	ConflictInterval time.Duration `yaml:"conflictInterval" default:"10m" doc:"How often to look for Application Auto Scaling on the same services, and to try a denied DescribeServices again."`
 	RequestTimeout   time.Duration `yaml:"requestTimeout" default:"10s" doc:"The deadline of each call."`
@@ -65,7 +65,9 @@ func (c *Config) check(at yamlfile.At) {
 	checkWebTiers(c.WebTiers, at.Key("webTiers"))
 
 	aws := at.Key("aws")
-	atLeast(aws.Key("describeInterval"), c.AWS.DescribeInterval, shortestInterval)
+	if describe := aws.Key("describeInterval"); describe.Set() {
+		atLeast(describe, c.AWS.DescribeInterval, shortestInterval)
+	}
 	atLeast(aws.Key("metricsInterval"), c.AWS.MetricsInterval, time.Second)
 	atLeast(aws.Key("conflictInterval"), c.AWS.ConflictInterval, time.Second)
 	atLeast(aws.Key("requestTimeout"), c.AWS.RequestTimeout, shortestInterval)
@@ -73,3 +75,6 @@ func (c *Config) check(at yamlfile.At) {
 		at.Key("state").Errorf("has both file and table; keep one")
 	}
 }
+
+// Schema returns the JSON Schema of the file.
+func Schema() ([]byte, error) { return yamlfile.Schema[Config]("Spillway configuration") }

@@ -127,6 +127,8 @@ func (a *AWS) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var to route
 	if _, operation, ok := strings.Cut(r.Header.Get("X-Amz-Target"), "."); ok {
 		to.action = service + ":" + operation
+	} else if service == "s3" {
+		to.action = getObject
 	} else if _, operation, ok := strings.Cut(r.URL.Path, "/operation/"); ok {
 		to.action = service + ":" + operation
 	} else {

@@ -67,6 +67,28 @@ func Query[Out any](a *AWS, action, version string, handle func(*Call, url.Value
 	})
 }
 
+const getObject = "s3:GetObject"
+
+// Objects adds S3's GetObject, addressed by path. handle gets "bucket/key".
+func Objects(a *AWS, handle func(call *Call, path string) ([]byte, error)) {
+	a.add(route{action: getObject}, func(w http.ResponseWriter, r *http.Request) {
+		var data []byte
+		call, err := a.admit(getObject, r)
+		if err == nil {
+			data, err = handle(call, strings.TrimPrefix(r.URL.Path, "/"))
+		}
+		if err != nil {
+			e := asError(err)
+			w.WriteHeader(e.status())
+			data, _ = xml.Marshal(struct {
+				XMLName       xml.Name `xml:"Error"`
+				Code, Message string
+			}{Code: e.Code, Message: e.Message})
+		}
+		_, _ = w.Write(data)
+	})
+}
+
 // Members reads the Query list name.member.1, name.member.2 and so on.
 func Members(form url.Values, name string) []string {
 	var list []string

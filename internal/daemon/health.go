@@ -1,0 +1,37 @@
+package daemon
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"time"
+
+	systemd "github.com/coreos/go-systemd/v22/daemon"
+)
+
+const healthEvery = 2 * time.Second
+
+// showHealth keeps the file that the Solace ECS Scaler's container check looks for, and feeds systemd's watchdog.
+func (d *Daemon) showHealth(ctx context.Context) {
+	file := filepath.Join(d.options.HealthDir, "healthy")
+	if info, err := os.Stat(d.options.HealthDir); err != nil || !info.IsDir() {
+		file = ""
+	}
+	defer os.Remove(file)
+	// Without systemd these do nothing. With it, a lost message ends in a restart, which is the remedy anyway.
+	_, _ = systemd.SdNotify(false, systemd.SdNotifyReady)
+	for told := false; ctx.Err() == nil; {
+		if !d.Alive() {
+			_ = os.Remove(file) // it may be gone already
+		} else if _, _ = systemd.SdNotify(false, systemd.SdNotifyWatchdog); file != "" {
+			if err := os.WriteFile(file, []byte("alive\n"), 0o644); err != nil && !told {
+				told = true
+				d.Log.Warn("cannot write the health file", "error", err)
+			}
+		}
+		select {
+		case <-time.After(healthEvery):
+		case <-ctx.Done():
+		}
+	}
+}

@@ -1,0 +1,181 @@
+package solace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/spillway/spillway/internal/controller"
+	"github.com/spillway/spillway/internal/webapi"
+)
+
+// A site is the VPN on one broker.
+type site struct {
+	client *webapi.Client
+	name   string
+	path   string // of the VPN
+
+	probing  bool  // a probe has not been answered yet
+	inactive error // the last probe's answer
+
+	route    route
+	learned  time.Time   // when route and oldAPI were last reset
+	oldAPI   atomic.Bool // it has no partitions
+	activity float64     // a sum that changes when any watched queue does
+}
+
+func newSite(client *webapi.Client, vpn string) *site {
+	_, name, _ := strings.Cut(string(client.URL), "://")
+	return &site{client: client, name: name, path: "/SEMP/v2/monitor/msgVpns/" + url.PathEscape(vpn), inactive: errUnanswered}
+}
+
+var (
+	errUnanswered = errors.New("no answer yet")
+	errNoQueue    = errors.New("the VPN has no such queue")
+)
+
+func (s *site) probe(ctx context.Context) error {
+	r, err := get[vpnData, struct{}](ctx, s.client, s.path+"?"+vpnFields)
+	if notFound(err) {
+		return errors.New("the broker has no such VPN; check msgVpnName")
+	} else if err != nil {
+		return err
+	}
+	return r.Data.inactive()
+}
+
+// relearnAfter is how soon an upgraded broker, or a VPN whose queues have changed, is noticed.
+const relearnAfter = 30 * time.Minute
+
+// read lists queues by the page while that is cheaper, then asks for the rest one by one.
+func (s *site) read(ctx context.Context, names []string, emit func(controller.Sample)) error {
+	if time.Since(s.learned) > relearnAfter {
+		s.route, s.learned = route{}, time.Now()
+		s.oldAPI.Store(false)
+	}
+	left := make(map[string]bool, len(names))
+	for _, name := range names {
+		left[name] = true
+	}
+	if err := s.list(ctx, left, emit); err != nil {
+		return err
+	}
+	return s.each(ctx, slices.Sorted(maps.Keys(left)), len(left) < len(names), emit)
+}
+
+// selecting makes a request with the fields that this broker knows.
+func selecting[Data, Collections any](ctx context.Context, s *site, prefix string) (reply[Data, Collections], error) {
+	if !s.oldAPI.Load() {
+		if r, err := get[Data, Collections](ctx, s.client, prefix+queueFields+partitionField); !badRequest(err) {
+			return r, err
+		}
+	}
+	r, err := get[Data, Collections](ctx, s.client, prefix+queueFields)
+	if err == nil {
+		s.oldAPI.Store(true)
+	}
+	return r, err
+}
+
+const (
+	pageSize = 100
+	maxPages = 2000
+)
+
+// list emits the queues that it comes across, and removes them from left.
+func (s *site) list(ctx context.Context, left map[string]bool, emit func(controller.Sample)) error {
+	walk, next, cursors := newWalk(s.route, len(left)), "", map[string]bool{}
+	for walk.goOn() {
+		var page reply[[]queueData, []queueCollections]
+		var err error
+		if next == "" {
+			page, err = selecting[[]queueData, []queueCollections](ctx, s, fmt.Sprint(s.path, "/queues?count=", pageSize, "&"))
+		} else {
+			page, err = get[[]queueData, []queueCollections](ctx, s.client, s.path+"/queues?"+next)
+		}
+		if err != nil {
+			return err
+		}
+		var rows []queueData
+		if page.Data != nil {
+			rows = *page.Data
+		}
+		if len(rows) != len(page.Collections) {
+			return fmt.Errorf("a page has %d queues but %d message counts, so they cannot be matched", len(rows), len(page.Collections))
+		}
+		for i := range rows {
+			if name := rows[i].Name; left[name] {
+				delete(left, name)
+				emit(controller.Sample{Key: name, Queue: rows[i].queue(page.Collections[i], s.name)})
+			}
+		}
+		// A short or empty page is not the end.
+		if page.Meta.Paging == nil {
+			for name := range left {
+				emit(controller.Sample{Key: name, Err: errNoQueue})
+			}
+			clear(left)
+		} else if _, next, _ = strings.Cut(page.Meta.Paging.NextPageURI, "?"); len(left) > 0 && (next == "" || cursors[next] || len(cursors) >= maxPages) {
+			// Only the query is used: the host in that URI need not be ours, and must not get the password.
+			return fmt.Errorf("the list of queues repeats itself, or has more than the limit of %d pages", maxPages)
+		}
+		cursors[next] = true
+		walk.turned(len(rows), len(left), int(min(page.Meta.Count.N, 1e9)))
+	}
+	s.route = walk.best
+	return nil
+}
+
+// inFlight is the most requests at once, and the number of failures that show the broker is at fault and not the queues.
+const inFlight = 5
+
+// each asks for queues one by one. answering says that the broker has just answered.
+func (s *site) each(ctx context.Context, names []string, answering bool, emit func(controller.Sample)) error {
+	var mu sync.Mutex
+	var failed []controller.Sample
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(inFlight)
+	for _, name := range names {
+		group.Go(func() error {
+			sample := s.one(ctx, name)
+			mu.Lock()
+			defer mu.Unlock()
+			if sample.Err == nil || errors.Is(sample.Err, errNoQueue) {
+				answering = true
+				emit(sample)
+			} else if failed = append(failed, sample); len(failed) >= inFlight && !answering {
+				return sample.Err
+			}
+			return nil
+		})
+	}
+	if _ = group.Wait(); !answering && len(failed) > 0 {
+		return failed[0].Err
+	}
+	for _, sample := range failed {
+		emit(sample)
+	}
+	return nil
+}
+
+func (s *site) one(ctx context.Context, name string) controller.Sample {
+	r, err := selecting[queueData, queueCollections](ctx, s, s.path+"/queues/"+url.PathEscape(name)+"?")
+	switch {
+	case notFound(err):
+		return controller.Sample{Key: name, Err: errNoQueue}
+	case err != nil:
+		return controller.Sample{Key: name, Err: err}
+	case r.Data == nil:
+		r.Data = &queueData{}
+	}
+	return controller.Sample{Key: name, Queue: r.Data.queue(r.Collections, s.name)}
+}
