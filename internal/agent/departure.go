@@ -72,11 +72,15 @@ func (p *departure) look(ctx context.Context, limit time.Duration) bool {
 	return within(ctx, limit, func(ctx context.Context) error { return p.refresh(ctx, p.balancer, &p.standing) }) == nil
 }
 
-// makeSure deregisters an instance that the balancer does not list, since a listing can lag.
+// makeSure is for an instance that the balancer does not list. A listing can lag,
+// and one that someone has just deregistered still gets late requests.
 func (p *departure) makeSure(ctx context.Context) {
-	if p.ref.Kind != kindCluster {
-		_ = briefly(ctx, func(ctx context.Context) error { return p.balancer.leave(ctx, p.ref.presumed(p.id)) }) // a refusal agrees with the listing
+	if p.ref.Kind == kindCluster {
+		return
 	}
+	_ = briefly(ctx, func(ctx context.Context) error { return p.balancer.leave(ctx, p.ref.presumed(p.id)) }) // a refusal agrees with the listing
+	window, _ := quietAfter(p.traits, p.LateRequestWindow)
+	sleep(&p.closing, window)
 }
 
 // hold keeps the last healthy target in service until another is healthy or time runs out.

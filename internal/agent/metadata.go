@@ -151,13 +151,13 @@ func parseRetirement(body string) (next time.Time, err error) {
 		if e.State != "active" || e.Code != "instance-retirement" && e.Code != "instance-stop" {
 			continue
 		}
-		start, err := time.Parse("2 Jan 2006 15:04:05 MST", e.NotBefore)
-		if err != nil {
-			return time.Time{}, fmt.Errorf("scheduled events: %w", err)
-		}
-		if next.IsZero() || start.Before(next) {
+		start, unreadable := time.Parse("2 Jan 2006 15:04:05 MST", e.NotBefore)
+		if err = errors.Join(err, unreadable); unreadable == nil && (next.IsZero() || start.Before(next)) {
 			next = start
 		}
+	}
+	if next.IsZero() && err != nil {
+		return next, fmt.Errorf("scheduled events: %w", err)
 	}
 	return next, nil
 }
