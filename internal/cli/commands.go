@@ -22,6 +22,11 @@ func rootCommand() *cobra.Command {
 		simulateCommand(),
 		agentCommand(),
 		stackCommand(),
+		statusCommand(),
+		pauseCommand(),
+		resumeCommand(),
+		healthCommand(),
+		versionCommand(),
 	)
 	return root
 }
