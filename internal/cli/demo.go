@@ -7,12 +7,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spillway/spillway/internal/demo/queue"
+	"github.com/spillway/spillway/internal/demo/web"
 )
 
 func demoCommand() *cobra.Command {
 	cmd := queueDemo("demo", "Watch Spillway work against a simulated cloud on loopback; needs no account")
 	cmd.AddCommand(
 		queueDemo("queue", "A burst of messages, a broker failover and scale to zero (the default)"),
+		demo("web", "A Spot interruption under steady traffic, with the agent and without it", web.Run),
 	)
 	return cmd
 }
