@@ -5,12 +5,14 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/spillway/spillway/internal/daemon"
 	"github.com/spillway/spillway/internal/secret"
+	"github.com/spillway/spillway/internal/status"
 	"github.com/spillway/spillway/internal/wire"
 )
 
@@ -41,7 +43,8 @@ func addRun(cmd *cobra.Command) {
 		signal.Notify(hangups, syscall.SIGHUP)
 		defer signal.Stop(hangups)
 		o.Reload, o.Builder = hangups, &wire.Builder{Log: logger(cmd)}
-		o.Token = secret.New(os.Getenv("SPILLWAY_TOKEN"))
+		o.Token = secret.New(os.Getenv(status.TokenVariable))
+		o.Hosts = strings.Fields(strings.ReplaceAll(os.Getenv(status.HostsVariable), ",", " "))
 		if o.File, err = configFile(ctx, *location); err != nil {
 			return err
 		}

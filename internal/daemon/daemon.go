@@ -31,6 +31,7 @@ type Options struct {
 	Record     string       // a file to append readings to
 	Listener   net.Listener // for the status page
 	Token      secret.Text  // that pause and resume need
+	Hosts      []string     // the DNS names of the status page
 	HealthDir  string       // used only if it exists
 	Observers  []func(controller.Event)
 }
@@ -65,6 +66,7 @@ func New(ctx context.Context, o Options) (*Daemon, error) {
 	if o.Listener != nil {
 		d.history = status.NewHistory()
 		settings.Observers = append(settings.Observers, d.history.Observe)
+		settings.TierObservers = append(settings.TierObservers, d.history.ObserveTier)
 	}
 	switch table := cmp.Or(o.StateTable, c.State.Table); {
 	case o.DryRun: // it must neither take the lease nor touch the state

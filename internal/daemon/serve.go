@@ -31,7 +31,7 @@ func self(listener net.Listener) lease.Replica {
 
 func (d *Daemon) serve(ctx context.Context) {
 	server := &http.Server{
-		Handler:           status.Handler(d.Controller, d.history, status.Options{Token: d.options.Token, Version: version.String()}),
+		Handler:           status.Handler(d.Controller, d.history, status.Options{Token: d.options.Token, Hosts: d.options.Hosts, Version: version.String()}),
 		ErrorLog:          slog.NewLogLogger(d.Log.Handler(), slog.LevelDebug),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       30 * time.Second,
