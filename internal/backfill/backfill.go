@@ -102,6 +102,9 @@ func (rule Rule) Decide(s State, r Reading) (State, Decision) {
 			s.stepped = r.Time
 			keep = max(needed, r.Backfill-max(smallestStep, (r.Wanted+steps-1)/steps))
 		}
+		if shortfall == needed && shortfall > 0 {
+			return s, Decision{Backfill: keep, Reason: "less is needed: " + describe(r)}
+		}
 		return s, Decision{Backfill: keep, Reason: fmt.Sprintf("handing back: %d of %d ready on Spot", r.Ready, r.Wanted)}
 	case shortfall > r.Backfill:
 		return s, Decision{Backfill: r.Backfill, Reason: describe(r) + fmt.Sprintf("; covered if it lasts %s", rule.Grace)}

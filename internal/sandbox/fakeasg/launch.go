@@ -118,7 +118,6 @@ func (g *Group) change(f func()) {
 type Census struct {
 	Min, Desired int
 	Serving      int // in service, and booted
-	Members      int // those that report CPU to the group
 	Billed       int
 	Tags         int
 	// LastFailure is when a launch last failed.
@@ -129,7 +128,7 @@ type Census struct {
 func (g *Group) Census() Census {
 	g.service.mu.Lock()
 	defer g.service.mu.Unlock()
-	c := Census{Min: g.spec.Min, Desired: g.spec.Desired, Members: len(g.members), Billed: len(g.running), Tags: len(g.tags)}
+	c := Census{Min: g.spec.Min, Desired: g.spec.Desired, Billed: len(g.running), Tags: len(g.tags)}
 	for _, i := range g.members {
 		if i.state == InService && i.booted {
 			c.Serving++
