@@ -75,6 +75,13 @@ type Backfill struct {
 	TargetCPU    float64       `yaml:"targetCpu" default:"65" doc:"The average CPU percentage that the tier is sized for during a shortage."`
 }
 
+// DefaultBackfill holds the settings of a file that gives none. A fallbackService uses them.
+func DefaultBackfill() Backfill {
+	var b Backfill
+	yamlfile.Decode("", []byte("{}"), &b)
+	return b
+}
+
 // Rule is the backfill rule with these settings.
 func (b Backfill) Rule() backfill.Rule {
 	return backfill.Rule{Grace: b.Grace, SteadyFor: b.SteadyFor, StepInterval: b.StepInterval}

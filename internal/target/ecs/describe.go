@@ -183,7 +183,10 @@ func viewOf(out *ecs.DescribeServicesOutput, name string) (view, error) {
 			rolling := slices.ContainsFunc(s.Deployments, func(d types.Deployment) bool {
 				return d.RolloutState == types.DeploymentRolloutStateInProgress || aws.ToString(d.Status) == "ACTIVE"
 			})
-			return view{known: true, desired: int(s.DesiredCount), running: int(s.RunningCount), pending: int(s.PendingCount), deploying: rolling || len(s.TaskSets) > 1}, nil
+			return view{
+				known: true, desired: int(s.DesiredCount), running: int(s.RunningCount), pending: int(s.PendingCount),
+				deploying: rolling || len(s.TaskSets) > 1, failure: launchFailure(s.Events),
+			}, nil
 		}
 	}
 	for _, failure := range out.Failures {

@@ -39,6 +39,7 @@ type view struct {
 	deploying                 bool
 	late                      bool
 	unscalable                string
+	failure                   string // of the newest launch
 }
 
 // A waiter is a call of Refresh.
