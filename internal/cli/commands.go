@@ -27,6 +27,7 @@ func rootCommand() *cobra.Command {
 		resumeCommand(),
 		healthCommand(),
 		versionCommand(),
+		iamCommand(),
 	)
 	return root
 }

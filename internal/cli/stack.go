@@ -14,19 +14,36 @@ import (
 func stackCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "stack",
-		Short: "Print the CloudFormation template of a web tier",
+		Short: "Print the CloudFormation template of a web tier, or of the controller",
 		Example: `  spillway stack --config-file=spillway.yaml > shop.json
-  aws cloudformation deploy --template-file shop.json --stack-name shop --capabilities CAPABILITY_IAM`,
+  aws cloudformation deploy --template-file shop.json --stack-name shop --capabilities CAPABILITY_IAM
+
+  spillway stack --controller --config-file=spillway.yaml --stored-at=ssm:/spillway/config > spillway.json`,
 		Args: cobra.NoArgs,
 	}
 	location := addConfigFlag(cmd)
 	name := cmd.Flags().String("tier", "", "the web tier, if the file has several")
+	controller := cmd.Flags().Bool("controller", false, "print the controller's own deployment on Fargate")
+	deployment := addDeploymentFlags(cmd)
+	for _, flag := range []string{"controller", "stored-at", "wide"} {
+		cmd.MarkFlagsMutuallyExclusive("tier", flag)
+	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		c, err := loadConfig(cmd.Context(), *location)
 		if err != nil {
 			return err
 		}
-		template, err := tierTemplate(c, *name)
+		var template *stack.Template
+		switch {
+		case *controller:
+			if err = describeDeployment(deployment, c, *location); err == nil {
+				template, err = stack.Controller(*deployment)
+			}
+		case deployment.Location != "" || deployment.Wide:
+			err = errors.New("--stored-at and --wide go with --controller")
+		default:
+			template, err = tierTemplate(c, *name)
+		}
 		if err != nil {
 			return usageError(err)
 		}
@@ -58,7 +75,7 @@ func tierTemplate(c *config.Config, name string) (*stack.Template, error) {
 	}
 	switch {
 	case len(names) == 0:
-		return nil, errors.New("the configuration has no web tier to create; add one under webTiers")
+		return nil, errors.New("the configuration has no web tier to create; add one under webTiers, or use --controller")
 	case chosen == nil, name == "" && len(names) > 1:
 		return nil, fmt.Errorf("choose a web tier with --tier: %s", strings.Join(names, ", "))
 	}

@@ -214,12 +214,15 @@ type inlinePolicy struct {
 	PolicyDocument policyDocument
 }
 
+const policyVersion = "2012-10-17"
+
 type policyDocument struct {
 	Version   string
 	Statement []statement
 }
 
 type statement struct {
+	Sid       string `json:",omitempty"`
 	Effect    string
 	Principal struct{ Service string } `json:",omitzero"`
 	Action    []string
@@ -234,12 +237,11 @@ func allow(actions []string, resources ...value) statement {
 
 // newRole returns a role that an AWS service may assume.
 func newRole(service string, statements ...statement) role {
-	const version = "2012-10-17"
 	trust := allow([]string{"sts:AssumeRole"})
 	trust.Principal.Service = service
 	return role{
-		AssumeRolePolicyDocument: policyDocument{version, []statement{trust}},
-		Policies:                 []inlinePolicy{{"spillway", policyDocument{version, statements}}},
+		AssumeRolePolicyDocument: policyDocument{policyVersion, []statement{trust}},
+		Policies:                 []inlinePolicy{{"spillway", policyDocument{policyVersion, statements}}},
 	}
 }
 
