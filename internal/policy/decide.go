@@ -15,6 +15,7 @@ func (p *Policy) Decide(s State, r Reading) (State, Decision) {
 
 	// Each rule may overrule those before it, and says so in the reason.
 	d.followLoad()
+	d.voiceConcern()
 	d.limitStep()
 	d.coolDown()
 	d.wake()
@@ -38,6 +39,7 @@ type draft struct {
 	state   State
 	reading Reading
 	missing Signal
+	concern concern
 }
 
 func (d *draft) rising() bool  { return d.Desired > d.reading.Desired }

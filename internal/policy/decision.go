@@ -34,6 +34,7 @@ const (
 	LimitPartitions Limit = "partitions"
 	LimitBindCount  Limit = "bind-count"
 	LimitExclusive  Limit = "exclusive"
+	LimitNoGain     Limit = "no-gain"
 	LimitEgressOff  Limit = "egress-off"
 )
 
@@ -46,4 +47,8 @@ const (
 	TroubleParked    Trouble = "parked"
 	TroubleAtMaximum Trouble = "at-maximum"
 	TroubleEgressOff Trouble = "egress-off"
+
+	TroubleStuck        Trouble = "consumers-stuck" // they have messages and finish none
+	TroubleNoGain       Trouble = "no-gain"         // more tasks finish no more messages
+	TroubleWaitTooShort Trouble = "wait-too-short"  // a job or a start-up takes longer than the allowed wait
 )

@@ -7,50 +7,84 @@ import (
 
 // A flow is what happened between two readings.
 type flow struct {
-	seconds           float64
-	arrived, finished float64
-	tasks             float64 // running, on average
-	busy              bool    // messages waited at both ends, so finished is all that the tasks could do
-	counted           bool    // arrived was measured, not inferred
+	seconds float64
+	growth  float64 // of the backlog
+	arrived float64
+	tasks   float64 // that could take messages, on average
+	// counted is set if the source measured arrived, and comparable if growth means anything.
+	counted, comparable bool
+	// busy is set if messages waited throughout, so that the tasks did all they could.
+	busy bool
+	// settling is set if many tasks have just joined: they run some time before they work.
+	settling bool
 }
 
-// A meter turns readings into flows. It holds the last complete reading.
-type meter struct {
+func (f *flow) finished() float64 { return f.arrived - f.growth }
+func (f *flow) work() float64     { return f.tasks * f.seconds }
+
+// A sample is the part of a reading that flows are made from.
+type sample struct {
 	at               time.Time
-	backlog          float64
+	backlog, held    float64
 	received         Value
 	origin           string
-	desired, running int
-	busy             bool
+	running, working int
+	busy, partial    bool
 }
 
-// next returns the flow since the last reading, or false if the two cannot be compared.
-func (m *meter) next(r *Reading, longest time.Duration) (flow, bool) {
-	last, gap := *m, r.Time.Sub(m.at)
-	*m = meter{r.Time, r.MessageCount.N, r.MessagesReceived, r.Origin, r.Desired, r.Running, r.saturated()}
-	if last.at.IsZero() || gap <= 0 || gap > longest || last.origin != m.origin {
-		return flow{}, false
+// tiny keeps a divisor from being zero.
+const tiny = 1e-9
+
+const (
+	// mostMessages is far above any real count, and keeps squares of counts finite.
+	mostMessages = 1e15
+	// settlingGrowth is the rise in running tasks that makes a flow unfit to learn a rate from.
+	settlingGrowth = 1.25
+)
+
+// sampleOf takes up to inHand unacknowledged messages to be at work rather than waiting.
+func sampleOf(r *Reading, inHand float64) sample {
+	s := sample{
+		at: r.Time, backlog: min(r.MessageCount.N, mostMessages), received: r.MessagesReceived,
+		origin: r.Origin, running: r.Running, working: r.Running, partial: r.Partial,
 	}
-	f := flow{seconds: gap.Seconds(), tasks: float64(last.running+m.running) / 2, busy: last.busy && m.busy, counted: true}
-	if m.running < last.running {
-		f.tasks = float64(m.running) // a stop follows the decision at once
+	if r.Feeds.Kind != "" {
+		s.working = min(s.working, r.Feeds.Tasks)
+	}
+	s.held = min(r.Unacknowledged.N, s.backlog, inHand)
+	s.busy = s.backlog > max(float64(s.working), s.held)
+	return s
+}
+
+func (r *Reading) countsArrivals() bool {
+	return r.MessagesReceived.Known || r.MessageReceiveRate.Known
+}
+
+// since returns the flow from an earlier sample. Readings further apart than longest tell nothing of the time between.
+func (s *sample) since(last *sample, rate Value, longest time.Duration) flow {
+	gap := s.at.Sub(last.at)
+	f := flow{
+		seconds: gap.Seconds(), growth: s.backlog - last.backlog,
+		// A stop follows the decision at once; a start comes at any time in between.
+		tasks:      min(float64(last.working+s.working)/2, float64(s.working)),
+		comparable: gap <= longest && last.origin == s.origin && last.partial == s.partial,
+		// With part of the backlog unseen, so is part of what the tasks finish.
+		busy:     last.busy && s.busy && !s.partial,
+		settling: float64(s.working) > settlingGrowth*float64(last.working),
 	}
 	switch {
-	case last.received.Known && m.received.Known:
-		if f.arrived = m.received.N - last.received.N; f.arrived < 0 {
-			return flow{}, false
-		}
-	case r.MessageReceiveRate.Known:
-		f.arrived = r.MessageReceiveRate.N * f.seconds
-	default:
-		f.counted = false
+	case last.received.Known && s.received.Known:
+		f.arrived, f.counted = s.received.N-last.received.N, true
+		f.comparable = f.comparable && f.arrived >= 0
+	case rate.Known:
+		// A reported rate trails a burst that the backlog already shows.
+		f.arrived, f.counted = max(rate.N*f.seconds, f.growth), true
+	case last.received.Known != s.received.Known:
+		f.comparable = false
 	}
-	f.finished = f.arrived - (m.backlog - last.backlog)
-	return f, true
+	f.arrived = min(f.arrived, mostMessages)
+	return f
 }
-
-// saturated reports whether there is a message for every task.
-func (r *Reading) saturated() bool { return r.MessageCount.N > float64(r.Running) }
 
 // share is the weight of a sample of that many seconds in an average that remembers about memory seconds.
 func share(seconds, memory float64) float64 { return seconds / (seconds + memory) }

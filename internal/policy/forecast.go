@@ -2,34 +2,45 @@ package policy
 
 import "math"
 
+// Times are in leads.
 const (
-	shortestMemory = 10.0
-	memoryRatio    = 4.7
-	skillMemory    = 370.0
-	skillSharpness = 14.0
-	errorMemory    = 6500.0
-	trendReach     = 1.1
-	scoreLead      = 0.29
-	fallTrust      = 0.18
-	trendPrior     = 0.03
+	// The views remember shortestMemory, then memoryRatio times as long as the one before.
+	shortestMemory = 0.38
+	memoryRatio    = 1.7
+	// horizon is how far ahead the views are asked to predict.
+	horizon = 0.35
+	// skillMemory is how long a view's errors count against it, and skillSharpness how much.
+	skillMemory    = 160.0
+	skillSharpness = 6.9
+	// errorMemory is how long the forecast's own errors widen the margin.
+	errorMemory = 2.2
+	trendReach  = 0.65
+	// fallTrust is the part of a falling trend that is believed.
+	fallTrust  = 0.42
+	doubtFloor = 0.13
 )
 
-// A forecast predicts arrivals.
+// A forecast predicts arrivals. Whether a rise is noise or a change depends on
+// the traffic, so it keeps views with short and long memories, each with and
+// without a trend, and weighs them by how well they have predicted lately.
 type forecast struct {
 	views        [5]view
-	watched      float64
-	level, trend float64
-	said         float64
-	miss         float64
-	missSquare   float64
-	missScale    float64
+	slow         float64
+	watched      float64 // seconds
+	level, trend float64 // messages a second, and their change a second
+
+	said, miss            float64 // recent predictions, and recent arrivals less them
+	missSquare, missLevel float64 // the usual square of miss, and the traffic that it came with
 }
 
+// A view smooths the arrival rate once, and then again: the gap between the two is the trend.
 type view struct {
 	once, twice  float64
 	flat, sloped record
 }
 
+// A record is the mean squared error of predictions made over about the last
+// horizon. Their mean and mean square give it without keeping each.
 type record struct{ said, saidSquare, loss float64 }
 
 func (r *record) score(rate, prediction, recent, skill float64) {
@@ -38,64 +49,60 @@ func (r *record) score(rate, prediction, recent, skill float64) {
 	r.saidSquare += recent * (square(prediction) - r.saidSquare)
 }
 
-func (f *forecast) observe(arrived, dt, lead float64) {
-	rate := arrived / dt
-	first := f.watched == 0
-	recent, skill := share(dt, min(f.watched, scoreLead*lead)), share(dt, min(f.watched, skillMemory))
+func (f *forecast) observe(rate, dt, lead float64) {
+	// While young, each average is the plain mean of all that it has seen.
+	weight := func(leads float64) float64 { return share(dt, min(f.watched, leads*lead)) }
+	recent, skill, slow := weight(horizon), weight(skillMemory), weight(errorMemory)
+	if f.watched == 0 {
+		skill, slow = 0, 0 // nothing was predicted
+	}
+	f.slow += weight(revertMemory) * (rate - f.slow)
 	var slopes [len(f.views)]float64
 	best, memory := math.Inf(1), shortestMemory
 	for i := range f.views {
-		v := &f.views[i]
-		k := share(dt, min(f.watched, memory))
+		v, k := &f.views[i], weight(memory)
 		v.once += k * (rate - v.once)
 		v.twice += k * (v.once - v.twice)
-		if f.watched < memory {
+		if f.watched < memory*lead {
 			v.twice = v.once
 		}
-		slopes[i] = (v.once - v.twice) / memory
+		slopes[i] = (v.once - v.twice) / (memory * lead)
 		v.flat.score(rate, v.once, recent, skill)
-		v.sloped.score(rate, max(0, 2*v.once-v.twice+slopes[i]*scoreLead*lead), recent, skill)
-		if first {
-			v.flat.loss, v.sloped.loss = 0, 0
-		}
-		best = min(best, v.flat.loss, v.sloped.loss)
-		memory *= memoryRatio
+		v.sloped.score(rate, max(0, 2*v.once-v.twice+slopes[i]*horizon*lead), recent, skill)
+		best, memory = min(best, v.flat.loss, v.sloped.loss), memory*memoryRatio
 	}
-	best += 1e-12
+
 	var total, level, trend float64
 	for i := range f.views {
 		v := &f.views[i]
-		flat, sloped := trust(v.flat.loss/best-1), trust(v.sloped.loss/best-1+trendPrior)
+		flat, sloped := trust(v.flat.loss, best), trust(v.sloped.loss, best)
 		total += flat + sloped
 		level += flat*v.once + sloped*(2*v.once-v.twice)
 		trend += sloped * slopes[i]
 	}
-	f.level, f.trend = max(0, level/total), trend/total
-	if f.trend < 0 {
-		f.trend *= fallTrust
-	}
-	if !first {
+	f.level, f.trend = max(0, level/total), max(trend, fallTrust*trend)/total
+
+	if f.watched > 0 {
 		f.miss += recent * (rate - f.said - f.miss)
-		k := share(dt, min(f.watched, errorMemory))
-		f.missSquare += k * (square(f.miss) - f.missSquare)
-		f.missScale += k * (max(rate, f.said) - f.missScale)
 	}
-	f.said += recent * (max(0, f.level+f.trend*scoreLead*lead) - f.said)
+	f.missSquare += slow * (square(f.miss) - f.missSquare)
+	f.missLevel += slow * (max(rate, f.said) - f.missLevel)
+	f.said += recent * (max(0, f.level+f.trend*horizon*lead) - f.said)
 	f.watched += dt
 }
 
-func trust(excess float64) float64 {
-	x := 1 + max(0, excess)*skillSharpness/4
-	return 1 / square(square(x))
+// trust is 1 for the best view, and falls steeply with a larger loss.
+func trust(loss, best float64) float64 {
+	return 1 / square(square(1+skillSharpness*(loss-best)/(best+tiny)))
 }
 
-// arrivals is the number of messages expected in the next span seconds.
+// arrivals is the number of messages expected in the next span seconds. A trend is followed for one lead.
 func (f *forecast) arrivals(span, lead float64) float64 {
 	reach := min(span, trendReach*lead)
 	return max(0, f.level*span+f.trend*reach*(span-reach/2))
 }
 
-// doubt is the usual error of the forecast rate.
+// doubt is the usual error of the forecast rate, which grows with the traffic.
 func (f *forecast) doubt() float64 {
-	return math.Sqrt(f.missSquare * (f.level + 1e-9) / (f.missScale + 1e-9))
+	return math.Sqrt(f.missSquare * (f.level/(f.missLevel+tiny) + doubtFloor) / (1 + doubtFloor))
 }

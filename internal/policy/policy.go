@@ -65,6 +65,9 @@ type Memo struct {
 	LastIn  time.Time `json:"lastIn,omitzero"`
 	// OurZero tells a count of zero that we chose from one that parks the service.
 	OurZero bool `json:"ourZero,omitempty"`
+	// TaskRate, in messages a second, and StartUp, in seconds, are what the wait-time mode has learned.
+	TaskRate float64 `json:"taskRate,omitempty"`
+	StartUp  float64 `json:"startUp,omitempty"`
 }
 
 // A proposal is the last change asked for. Its cooldown starts only once a

@@ -84,8 +84,16 @@ func number(x float64) string {
 	if x >= 100 || x == math.Trunc(x) {
 		return strconv.FormatFloat(math.Round(x), 'f', -1, 64)
 	}
-	scale := math.Pow10(2 - int(math.Floor(math.Log10(math.Abs(x)))))
-	return strconv.FormatFloat(math.Round(x*scale)/scale, 'f', -1, 64)
+	return strconv.FormatFloat(significant(x, 3), 'f', -1, 64)
+}
+
+// significant rounds a positive x to that many digits, and to twelve decimals at most.
+func significant(x float64, digits int) float64 {
+	decimals := digits - 1 - int(math.Floor(math.Log10(max(x, 1e-10))))
+	if decimals < 0 {
+		return math.Round(x/math.Pow10(-decimals)) * math.Pow10(-decimals)
+	}
+	return math.Round(x*math.Pow10(decimals)) / math.Pow10(decimals)
 }
 
 func tasks(n int) string {

@@ -1,168 +1,107 @@
 package policy
 
-import (
-	"math"
-	"time"
-)
+import "time"
 
 const (
-	catchUp      = 0.18
-	farWait      = 0.53
-	farStart     = 0.56
-	zBase        = 1.6
-	zCredit      = 0.69
-	zDebt        = 0.25
-	creditUnit   = 1.4
-	arrivalLead  = 0.68
-	arrivalZ     = 1.7
-	arrivalFloor = 0.059
-	waitMargin   = 0.015
-	drainStart   = 0.21
-	drainWait    = 0.0055
-	standing     = 0.031
-	standNoise   = 0.044
-	roundIn      = 0.18
-	inStretch    = 5.2
-	deadOut      = 0.007
-	deadIn       = 0.0015
-	probeShare   = 0.24
-	warmUp       = 34.0
-	leadWait     = 0.12
-	roundOut     = 0.018
-	zLevel       = 0.1
-	catchWait    = 0.16
-	cautionIn    = 0.97
+	leadWait   = 0.097
+	leadPoll   = 2.4
+	deadOut    = 0.018
+	roundOut   = 0.15
+	deadIn     = 0.078
+	roundIn    = 0.076
+	noiseIn    = 0.061
+	probeShare = 0.27
+	probeWait  = 0.42
+	probeCalm  = 0.21
+	warmUp     = 0.38
+	inHandWait = 0.4
 )
 
-// waiting is what the wait-time mode remembers.
-type waiting struct {
-	meter    meter
-	forecast forecast
-	ledger   ledger
-	rate     taskRate
-	startup  startup
-	out, in  peakList
-	calm     float64
-}
+// longestStop is the most time that ECS gives a stopped task to end its job.
+const longestStop = 2 * time.Minute
 
-func (w *waiting) lead(wait float64) float64 { return w.startup.seconds() + 10 + leadWait*wait }
-
-func (w *waiting) observe(p *Policy, r *Reading) {
-	last, wait := w.meter, p.MaxWait.Seconds()
-	f, ok := w.meter.next(r, max(5*p.interval(r), 2*time.Minute))
-	if !ok {
-		return
-	}
-	w.startup.observe(last, r, f.seconds)
-	if !f.counted {
-		f.arrived = max(0, r.MessageCount.N-last.backlog)
-	}
-	w.rate.observe(f)
-	w.forecast.observe(f.arrived, f.seconds, w.lead(wait))
-	w.ledger.observe(f, r.MessageCount.N, wait)
-	if w.calm += f.seconds; f.busy || r.Desired != last.desired {
-		w.calm = 0
-	}
-}
-
-type outlook struct {
-	*waiting
-	wait, start, lead, perTask float64
-	backlog, running, pending  float64
-}
-
-func (o *outlook) due(x float64) float64 {
-	if x < o.wait {
-		return o.backlog - o.ledger.within(o.wait-x, o.wait)
-	}
-	return o.backlog + o.forecast.arrivals(x-o.wait, o.lead)
-}
-
-func (o *outlook) margin() float64 {
-	flow := max(o.forecast.level, o.running*o.perTask)
-	x := o.start * (1 + catchUp)
-	variance := flow*x + square(flow*x*o.rate.doubt()) + square(arrivalZ*o.forecast.doubt()*max(arrivalFloor*o.start, o.start*(1+arrivalLead)-o.wait))
-	c := o.ledger.credit / (creditUnit*max(o.ledger.mean, o.forecast.level)*o.lead + 1)
-	z := zBase - zCredit*math.Log1p(max(c, 0)) + zDebt*math.Log1p(max(-c, 0))
-	z += zLevel * math.Log((o.forecast.level+o.ledger.mean/20+1e-9)/(o.ledger.mean+1e-9))
-	return z*math.Sqrt(variance) + waitMargin*o.wait*o.forecast.level
-}
-
-func (o *outlook) least(margin, stretch float64) float64 {
-	near := max(o.start*catchUp+o.wait*catchWait, 5)
-	far := (near + farWait*o.wait + farStart*o.start) * stretch
-	ready := max(0, o.start-o.startup.age)
-	most := math.Inf(-1)
-	for i := range 6 {
-		t := near + (far-near)*float64(i*i)/25
-		x := o.start + t
-		short := (o.due(x)+margin)/o.perTask - o.running*x - o.pending*(x-ready)
-		if short > 0 {
-			most = max(most, short/t)
-		} else {
-			most = max(most, short/x)
-		}
-	}
-	return o.running + o.pending + most
-}
-
-func (o *outlook) useful(margin float64) float64 {
-	h := drainStart*(o.start+10) + drainWait*o.wait
-	keep := standing*max(0, o.forecast.level*o.wait-margin) + standNoise*o.forecast.doubt()*o.lead
-	keep = min(keep, o.forecast.level*o.wait/2)
-	return (o.forecast.arrivals(h, o.lead) + o.backlog - keep) / h / o.perTask
-}
-
-// forWait is the wait-time rule.
+// forWait is the wait-time rule. The count rises when the allowed wait is at risk and
+// falls when the queue is about to run dry. In between it stays, and the queue takes up the noise.
 func (d *draft) forWait() need {
 	p, r, w := d.policy, &d.reading, &d.state.waiting
 	if !r.MessageCount.Known {
 		return need{}
 	}
-	if !r.Partial {
-		w.observe(p, r)
+	if w.last.at.IsZero() {
+		w.recall(&d.state.Memo)
 	}
-	wait := p.MaxWait.Seconds()
-	if w.rate.floorWorked == 0 {
-		if r.Desired == 0 {
-			return need{}
-		}
-		return need{in: r.Desired, whyIn: "learning the rate per task"}
+	w.observe(p, r, d.state.proposed.from != r.Desired)
+	o := w.outlook(p, r)
+	o.keepIn(&d.state.Memo)
+
+	n := need{out: o.scaleOut(), in: o.scaleIn()}
+	if d.quietLongEnough() {
+		n.in = 0
 	}
-	running := min(r.Running, r.Desired)
-	o := outlook{w, wait, w.startup.seconds(), w.lead(wait), max(w.rate.rate(), 1/wait), r.MessageCount.N, float64(running), float64(r.Desired - running)}
-	margin, count := o.margin(), float64(r.Desired)
-	n := need{in: r.Desired}
-	if out := o.least(margin, 1); out > count*(1+deadOut)+roundOut && r.hasWork() && (w.rate.known() || r.saturated()) {
-		n.out = ceil(min(out, o.backlog+w.forecast.arrivals(o.start, o.lead)))
-	}
-	in := max(o.useful(margin)-roundIn, o.least(margin+cautionIn*(o.forecast.doubt()*o.lead), inStretch))
-	if !w.rate.known() {
-		in = count
-		if w.calm >= 15 {
-			in = min(count-1, count*(1-min(probeShare, probeShare*wait/o.start)))
-		}
-	}
-	if w.forecast.level*o.lead < 0.5 && !r.hasWork() {
-		in = 0
-	}
-	if in < count*(1-deadIn) && w.forecast.watched >= warmUp {
-		n.in = ceil(max(in, 0))
-	}
-	if span := p.Out.Window; span > 0 {
-		w.out = w.out.with(point{r.Time, float64(n.out)}, span)
-		n.out = int(w.out.within(span, r.Time).N)
-	}
-	if span := p.inWindow(r); span > 0 {
-		w.in = w.in.with(point{r.Time, float64(ceil(clamp(in, 0, count)))}, span)
-		n.in = max(n.in, int(w.in.within(span, r.Time).N))
-	}
-	d.ExpectedWait = Known(o.backlog / (max(o.running, 1) * o.perTask))
+	n.out, n.in = min(n.out, w.ceiling.most()), min(n.in, w.ceiling.most())
+	n.out = windowed(&w.out, n.out, p.Out.Window, r.Time)
+	n.in = windowed(&w.in, n.in, p.inWindow(r), r.Time)
+
+	d.ExpectedWait = Known(o.expectedWait())
 	n.whyOut = o.explain(d.ExpectedWait.N, max(n.in, n.out))
 	n.whyIn = n.whyOut
+	d.concern = o.concern()
 	return n
 }
 
-func (o *outlook) explain(expected float64, count int) string {
-	return number(o.forecast.level) + " arrivals/s at " + number(o.perTask) + "/s a task, with " + number(o.backlog) + " queued and an expected wait of " + duration(seconds(expected)) + ", needs " + tasks(count)
+// windowed is the largest count asked for within a stabilization window.
+func windowed(l *peakList, count int, span time.Duration, now time.Time) int {
+	if span <= 0 {
+		return count
+	}
+	*l = l.with(point{now, float64(count)}, span)
+	return int(l.within(span, now).N)
+}
+
+// scaleOut is the count to rise to, or 0.
+func (o *outlook) scaleOut() int {
+	count := o.running + o.pending
+	switch {
+	case o.backlog == 0:
+		return 0
+	case !o.rateKnown && (!o.last.busy || o.forecast.watched == 0 && count > 0):
+		return 0 // nothing shows yet that the tasks are too few
+	}
+	out := o.least(o.margin(), 1)
+	if out <= count*(1+deadOut)+roundOut {
+		return 0
+	}
+	out += outExtra * o.forecast.doubt() / o.perTask
+	if !o.rateKnown {
+		out = min(out, 2*o.running+4) // a guess is worth one doubling a start-up
+	}
+	// A task with no message does nothing for the wait.
+	return ceil(min(out, o.backlog+o.forecast.arrivals(o.startUp, o.lead)))
+}
+
+// scaleIn is the count to fall to, or the present one.
+func (o *outlook) scaleIn() int {
+	count, margin := o.running+o.pending, o.margin()
+	in := max(o.useful(margin)-roundIn, o.least(margin+cautionIn*o.forecast.doubt()*o.lead, inStretch))
+	in = min(in, o.backlog+o.forecast.arrivals(o.startUp, o.lead)+max(margin, 0))
+	switch {
+	case o.forecast.watched < warmUp*o.lead:
+		in = count
+	case o.everBusy():
+	case o.calm < probeCalm*o.lead:
+		in = count
+	default:
+		// Only a queue shows the rate. Step down to one, by no more than the wait can absorb while tasks start again.
+		in = min(count-1, count*(1-min(probeShare, probeWait*o.wait/(o.wait+o.lead))))
+		if o.forecast.level*o.lead >= 1 {
+			in = max(in, 1)
+		}
+	}
+	if o.job() > longestStop.Seconds() {
+		in = max(in, o.backlog) // a job cut short starts again from nothing
+	}
+	if in >= count*(1-deadIn)-noiseIn*o.forecast.doubt()/o.perTask && in > 0 {
+		return int(count)
+	}
+	return ceil(clamp(in, 0, count))
 }
