@@ -155,6 +155,7 @@ func runAgent(cmd *cobra.Command, settings agent.Settings) error {
 		server := &http.Server{Handler: a, ReadTimeout: 10 * time.Second, IdleTimeout: time.Minute, BaseContext: func(net.Listener) context.Context { return ctx }}
 		go func() { _ = server.Serve(listener) }() // ends on Close
 		defer server.Close()
+		a.Log.Info("serving the health endpoint", "address", "http://"+listener.Addr().String())
 	}
 	a.Run(ctx)
 	return nil

@@ -56,14 +56,14 @@ func (t *Tier) boot(ctx context.Context, id string) (*instance, error) {
 	if t.options.Agents {
 		options := agent.Options{Settings: agent.DefaultSettings(), AWS: config, Log: slog.New(narrator{i, t.tell})}
 		options.AppHealthURL = backend.HealthURL
-		backend.HealthURL, err = i.startAgent(ctx, options, store)
+		backend.HealthURL, err = t.startAgent(ctx, i, options, store)
 	}
 	t.balancer.Route(id, backend)
 	return i, err
 }
 
 // startAgent returns the URL of the agent's health endpoint.
-func (i *instance) startAgent(ctx context.Context, options agent.Options, store *session.Store) (health string, err error) {
+func (t *Tier) startAgent(ctx context.Context, i *instance, options agent.Options, store *session.Store) (health string, err error) {
 	options.FlushTimeout /= speedup
 	options.LateRequestWindow /= speedup
 	if options.FlushURL, err = store.ListenForFlush("127.0.0.1:0"); err != nil {
@@ -71,6 +71,17 @@ func (i *instance) startAgent(ctx context.Context, options agent.Options, store 
 	}
 	if options.MetadataEndpoint, err = i.serve(i.metadata); err != nil {
 		return "", err
+	}
+	if t.options.Launch != nil {
+		awsURL, err := i.serve(t.aws)
+		if err != nil {
+			return "", err
+		}
+		health, kill, err := t.options.Launch(options.Settings, awsURL, options.MetadataEndpoint)
+		if err == nil {
+			i.stops = append([]func(){kill}, i.stops...)
+		}
+		return health, err
 	}
 	a := agent.New(options)
 	var running sync.WaitGroup

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/spillway/spillway/internal/agent"
 	"github.com/spillway/spillway/internal/sandbox"
 	"github.com/spillway/spillway/internal/sandbox/fakeasg"
 	"github.com/spillway/spillway/internal/sandbox/fakedynamodb"
@@ -35,6 +36,8 @@ type Options struct {
 	Agents   bool              // each instance runs the agent
 	Buffered bool              // sessions stay in memory between flushes
 	Tell     func(what string) // if set, hears what happens to an interrupted instance
+	// Launch, if set, runs each agent outside this process.
+	Launch func(s agent.Settings, awsURL, metadataURL string) (healthURL string, kill func(), err error)
 }
 
 // A Tier is the shop on three simulated instances, in one group behind one load balancer.
