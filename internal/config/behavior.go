@@ -62,14 +62,14 @@ func (b *Behavior) targets() []policy.Target {
 	}, func(t policy.Target) bool { return t.PerTask == 0 }))
 }
 
-func (b *Behavior) check(at yamlfile.At) {
+func (b *Behavior) check(at yamlfile.At, hasMetrics bool) {
 	if most := at.Key("maxReplicaCount"); b.Max == 0 {
 		most.Errorf("is 0, so the service could never run; use 1 or more")
 	} else if b.Max < b.Min {
 		most.Errorf("is %d, below minReplicaCount %d; raise it or lower the minimum", b.Max, b.Min)
 	}
 	keys := []string{"maxMessageWait", "messageCountTarget", "messageReceiveRateTarget", "messageSpoolUsageTarget", "cpuUtilizationTarget", "memoryUtilizationTarget"}
-	if b.MaxMessageWait == 0 && len(b.targets()) == 0 && !slices.ContainsFunc(keys, func(key string) bool { return at.Key(key).Flawed() }) {
+	if !hasMetrics && b.MaxMessageWait == 0 && len(b.targets()) == 0 && !slices.ContainsFunc(keys, func(key string) bool { return at.Key(key).Flawed() }) {
 		at.Errorf("has nothing to scale on; set maxMessageWait, or a target above 0 such as messageCountTarget")
 	}
 	if b.ScaleInFactor == 0 || b.ScaleInFactor > 1 {
@@ -107,9 +107,13 @@ func (c *Config) Policy(s *Service) *policy.Policy {
 		In:            policy.Direction(b.In),
 		QuietPeriod:   b.QuietPeriod,
 		Schedule:      b.schedule(),
+		Queueless:     len(s.Queues) == 0,
 	}
-	for _, q := range s.Queues {
-		p.Interval = min(cmp.Or(p.Interval, q.interval(c)), q.interval(c))
+	for _, source := range s.Sources() {
+		p.Interval = min(cmp.Or(p.Interval, source.interval(c)), source.interval(c))
+	}
+	for _, m := range s.Metrics {
+		p.Targets = append(p.Targets, policy.Target{Signal: m.Name, PerTask: m.Target})
 	}
 	if b.Unreadable != nil {
 		p.Blind = policy.BlindFloor{After: b.Unreadable.After, Tasks: b.Unreadable.Min}

@@ -17,6 +17,7 @@ type Service struct {
 	QueueName string   `yaml:"queueName" doc:"The Solace queue that the service consumes."`
 	Broker    string   `yaml:"broker" doc:"The entry of brokers that queueName is on. Without it, brokerConfig."`
 	Queues    []Queue  `yaml:"queues" doc:"Queues of any kinds, in place of queueName. Their work is summed."`
+	Metrics   []Metric `yaml:"metrics" doc:"CloudWatch metrics and Prometheus queries to scale on, beside the queues or alone."`
 	Fallback  string   `yaml:"fallbackService" doc:"An On-Demand twin in the same cluster, which runs what Fargate Spot cannot place."`
 	Behavior  Behavior `yaml:"scalerBehaviorConfig" required:"true" doc:"The bounds, and what to scale on."`
 
@@ -57,6 +58,9 @@ const (
 
 func onlyOf(text, allowed string) bool { return strings.Trim(text, allowed) == "" }
 
+// isName reports whether text has only letters, digits and the given marks.
+func isName(text, marks string) bool { return onlyOf(strings.ToLower(text), lowerCase+digits+marks) }
+
 // checkServices also puts each service in one form: names in place of ARNs, and every queue in Queues.
 func (c *Config) checkServices(root yamlfile.At) {
 	type identity struct{ region, account, cluster, service string }
@@ -89,8 +93,8 @@ func (s *Service) check(c *Config, root, at yamlfile.At) {
 	s.Cluster = s.ecsName(s.Cluster, at.Key("ecsCluster"))
 	s.Service = s.ecsName(s.Service, at.Key("ecsService"))
 	s.Fallback = s.ecsName(s.Fallback, at.Key("fallbackService"))
-	s.checkQueues(c, root, at)
-	s.Behavior.check(at.Key("scalerBehaviorConfig"))
+	s.checkSources(scope{c, root, s}, at)
+	s.Behavior.check(at.Key("scalerBehaviorConfig"), at.Key("metrics").Set())
 }
 
 // ecsName returns the name in a name or an ARN. An ARN's region becomes the service's.
@@ -102,28 +106,8 @@ func (s *Service) ecsName(name string, at yamlfile.At) string {
 		}
 		name = name[strings.LastIndex(name, "/")+1:]
 	}
-	if len(name) > 255 || !onlyOf(strings.ToLower(name), lowerCase+digits+"-_") {
+	if len(name) > 255 || !isName(name, "-_") {
 		at.Errorf("%.60q is not an ECS name; those have up to 255 letters, digits, - and _", name)
 	}
 	return name
-}
-
-func (s *Service) checkQueues(c *Config, root, at yamlfile.At) {
-	exactlyOne(at, "queueName", "queues")
-	seen := map[string]bool{}
-	for i, q := range s.Queues {
-		entry := at.Key("queues").Index(i)
-		q.check(c, root, entry)
-		if id := q.identity(); id != "" && seen[id] {
-			entry.Errorf("is listed twice, so its work would count double; remove one")
-		}
-		seen[q.identity()] = true
-	}
-	if s.QueueName != "" {
-		queue := &SolaceQueue{Broker: s.Broker, QueueName: s.QueueName}
-		queue.check(c, root, at)
-		s.Queues = []Queue{{Solace: queue}}
-	} else if s.Broker != "" && !at.Key("queueName").Set() {
-		at.Key("broker").Errorf("goes with queueName; under queues, name the broker in each solace entry")
-	}
 }

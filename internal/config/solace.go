@@ -66,7 +66,7 @@ func (s *SEMP) check(at yamlfile.At) {
 	}
 }
 
-func (q *SolaceQueue) check(c *Config, root, at yamlfile.At) {
+func (q *SolaceQueue) check(in scope, at yamlfile.At) {
 	switch name := at.Key("queueName"); {
 	case strings.ContainsAny(q.QueueName, "'<>*?&;"):
 		name.Errorf("a Solace queue's name cannot hold any of ' < > * ? & ;, and wildcards are not supported; name one queue")
@@ -74,10 +74,10 @@ func (q *SolaceQueue) check(c *Config, root, at yamlfile.At) {
 		name.Errorf("a Solace queue's name has at most 200 characters")
 	}
 	switch {
-	case c.BrokerNamed(q.Broker) != nil:
-	case q.Broker == "" && !root.Key("brokerConfig").Flawed():
+	case in.BrokerNamed(q.Broker) != nil:
+	case q.Broker == "" && !in.root.Key("brokerConfig").Flawed():
 		at.Key("queueName").Errorf("has no broker; add brokerConfig, or name an entry of brokers with the key broker")
-	case q.Broker != "" && !root.Key("brokers").Flawed():
-		at.Key("broker").Errorf("%q is not under brokers, which has %q; add it or correct the name", q.Broker, slices.Sorted(maps.Keys(c.Brokers)))
+	case q.Broker != "" && !in.root.Key("brokers").Flawed():
+		at.Key("broker").Errorf("%q is not under brokers, which has %q; add it or correct the name", q.Broker, slices.Sorted(maps.Keys(in.Brokers)))
 	}
 }

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"errors"
 	"strings"
 	"time"
 
@@ -18,6 +19,9 @@ import (
 func (w *build) inputs(s *config.Service) ([]controller.Input, error) {
 	var inputs []controller.Input
 	for _, q := range s.Queues {
+		if q.Solace == nil {
+			return nil, errors.ErrUnsupported
+		}
 		input, err := w.solace(q.Solace)
 		if err != nil {
 			return nil, err
