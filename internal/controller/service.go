@@ -23,7 +23,8 @@ type service struct {
 	status        ServiceStatus
 	pending       bool // the last decision is not final, and the observers have not seen it
 	action        *action
-	failure       error // of the last change
+	failure       error  // of the last change
+	wouldScale    [2]int // from and to, as a dry run last logged them
 }
 
 func (s *service) adopt(spec *Service) {
@@ -90,19 +91,20 @@ func (s *service) step(now time.Time) {
 
 // reconsider decides on the last reading with the counts at hand, and starts or drops an action to match.
 func (s *service) reconsider() {
-	counts, last := s.spec.Target.Counts(), s.status
+	counts := s.spec.Target.Counts()
 	s.decide(counts)
 	from, to := s.status.Reading.Desired, s.status.Decision.Desired
 	switch {
 	case !counts.Known && len(counts.Problems) == 0:
 		s.learnCounts()
 	case !counts.Known || to == from:
-		s.failure = nil
+		s.failure, s.wouldScale = nil, [2]int{}
 		s.dropAction()
 		s.report(counts)
 		s.finish()
 	case s.run.DryRun:
-		if !last.Decided || last.Decision.Desired != to || last.Reading.Desired != from {
+		if change := [2]int{from, to}; change != s.wouldScale {
+			s.wouldScale = change
 			s.run.Log.Info("would scale", "service", s.spec.ID, "from", from, "to", to, "reason", s.status.Decision.Reason)
 		}
 		s.report(counts)
