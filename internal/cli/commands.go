@@ -21,6 +21,7 @@ func rootCommand() *cobra.Command {
 		replayCommand(),
 		simulateCommand(),
 		agentCommand(),
+		protectCommand(),
 		stackCommand(),
 		statusCommand(),
 		pauseCommand(),
