@@ -64,6 +64,7 @@ const (
 	TroubleAtMaximum Trouble = "backfill-at-maximum"
 	TroubleBlocked   Trouble = "backfill-blocked"
 	TroubleLaunch    Trouble = "launch-failing"
+	TroubleSuspended Trouble = "process-suspended"
 )
 
 // State is what the rule remembers. It holds only timers: with the zero State

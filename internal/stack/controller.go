@@ -104,7 +104,11 @@ func (t *Template) addTask(location string, leases, taskRole ref) ref {
 		Command:      []value{text("run"), text("--config-file=" + location), sub{text("--state-table=${" + leases.Name + "}")}, text("--listen=" + listen)},
 		Secrets:      []containerSecret{{"SPILLWAY_TOKEN", token}},
 		PortMappings: []portMapping{{statusPort}},
-		HealthCheck:  containerCheck{Command: []string{"CMD", binaryPath, "health"}, Interval: 10, Timeout: 5, Retries: 3, StartPeriod: 30},
+		HealthCheck: containerCheck{
+			// Over HTTP, since the health file cannot be written to a read-only root.
+			Command:  []string{"CMD", binaryPath, "health", "--address=127.0.0.1" + listen},
+			Interval: 10, Timeout: 5, Retries: 3, StartPeriod: 30,
+		},
 		LogConfiguration: logConfiguration{"awslogs", map[string]value{
 			"awslogs-group": logs, "awslogs-region": ref{"AWS::Region"}, "awslogs-stream-prefix": text("spillway"),
 			"mode": text("non-blocking"), // an outage of CloudWatch Logs must not stop scaling

@@ -28,6 +28,7 @@ var kinds = [...]struct{ kind, advice string }{
 	{string(backfill.TroubleAtMaximum), "Part of the Spot shortage is uncovered. Raise the On-Demand maximum."},
 	{string(backfill.TroubleBlocked), "On-Demand cannot launch either. Check quotas, subnets and suspended processes."},
 	{string(backfill.TroubleLaunch), "The fault is not a Spot shortage. Mend what the launch message names."},
+	{string(backfill.TroubleSuspended), "Backfill cannot work around it. Resume the Auto Scaling process that the message names."},
 }
 
 func adviceOn(kind controller.ProblemKind) string {

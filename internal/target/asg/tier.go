@@ -16,7 +16,7 @@ import (
 )
 
 // ProblemSuspended is a group with a suspended process that backfill depends on.
-const ProblemSuspended controller.ProblemKind = "process-suspended"
+const ProblemSuspended = controller.ProblemKind(backfill.TroubleSuspended)
 
 // A Tier is one web tier. One goroutine at a time may use it.
 type Tier struct {
