@@ -185,6 +185,9 @@ func (b *Broker) attributes(name string, q *Queue, c Conditions) object {
 
 func (b *Broker) row(name string, c Conditions, fields []string) (data, collections object) {
 	q, collections := b.queues[name], object{}
+	if c.OnRead != nil {
+		c.OnRead(name, *q)
+	}
 	if slices.Contains(fields, "msgs.count") {
 		collections["msgs"] = value(object{"count": value(q.Messages)})
 	}

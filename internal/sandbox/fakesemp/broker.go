@@ -39,6 +39,8 @@ type Conditions struct {
 	Omit        []string
 	Password    string
 	Token       string // a bearer token that is accepted too
+	// OnRead, if set, is told of each queue in a reply. It must not call the broker.
+	OnRead func(name string, q Queue)
 	// Proxy, if set, answers in the broker's place when it returns true.
 	Proxy func(http.ResponseWriter, *http.Request) bool
 }
