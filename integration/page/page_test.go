@@ -59,7 +59,7 @@ func TestFollowsTheController(t *testing.T) {
 	b.click("#tiers .opener")
 	b.see("#tiers .decisions", "0 → 5Spot is 5 short of 8")
 
-	rig.Fail(errors.New("connection refused"))
+	rig.Break(errors.New("connection refused"))
 	b.see("#sources .row", "connection refused")
 	b.see("#problems", "and 2 more services")
 	b.see("#services [data-is=backlog]", "–")
@@ -74,7 +74,7 @@ func TestHostileNamesStayText(t *testing.T) {
 	b.open(serve(t, rig.Handler))
 	b.see("#verdict", "No problems")
 	rig.SetTier(shortage(name))
-	rig.Fail(errors.New(name))
+	rig.Break(errors.New(name))
 	rig.Controller.Report(controller.ProblemReload, errors.New(name))
 	b.click("#tiers .opener")
 	for _, place := range []string{openers, ".faults", ".facts", "#tiers .opener", "#tiers .decisions", "#sources .plain", "#sources td.why", "#problems", "#version"} {

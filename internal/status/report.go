@@ -112,10 +112,17 @@ func eachProblem(s controller.Snapshot, visit func(Scope, string, controller.Pro
 }
 
 // groups keeps the list of problems short when one outage touches thousands of services.
+// A source that is down is one problem: its services show the effect in their own rows.
 func groups(s controller.Snapshot) []ProblemGroup {
 	found := []ProblemGroup{}
 	eachProblem(s, func(scope Scope, name string, p controller.Problem) {
-		i := slices.IndexFunc(found, func(g ProblemGroup) bool { return g.Scope == scope && g.Kind == string(p.Kind) })
+		index := func(scope Scope) int {
+			return slices.IndexFunc(found, func(g ProblemGroup) bool { return g.Scope == scope && g.Kind == string(p.Kind) })
+		}
+		if p.Shared && index(ScopeSource) >= 0 {
+			return
+		}
+		i := index(scope)
 		if i < 0 {
 			i, found = len(found), append(found, ProblemGroup{Problem: problemView(p), Scope: scope, Name: name, Advice: adviceOn(p.Kind)})
 		}

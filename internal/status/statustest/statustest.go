@@ -121,8 +121,8 @@ func (r *Rig) SetBacklog(id string, messages float64) { r.locked(func() { r.back
 // DeleteQueue makes one service's queue unreadable.
 func (r *Rig) DeleteQueue(id string) { r.locked(func() { delete(r.backlog, id) }) }
 
-// Fail makes the whole source fail, until it is called with nil.
-func (r *Rig) Fail(err error) { r.locked(func() { r.fault = err }) }
+// Break makes the whole source fail, until it is called with nil.
+func (r *Rig) Break(err error) { r.locked(func() { r.fault = err }) }
 
 // SetTier sets what every tier reports.
 func (r *Rig) SetTier(s controller.TierStatus) { r.locked(func() { r.tier = s }) }
