@@ -31,7 +31,7 @@ func (s *service) adopt(spec *Service) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.spec, s.samples, s.action = spec, make([]sample, len(spec.Inputs)), nil
-	s.status.ID, s.status.Feeds = spec.ID, nil
+	s.status.ID, s.status.Feeds, s.status.MaxWait = spec.ID, nil, spec.Policy.MaxWait
 	for _, in := range spec.Inputs {
 		if !slices.Contains(s.status.Feeds, in.Feed.Name) {
 			s.status.Feeds = append(s.status.Feeds, in.Feed.Name)

@@ -24,8 +24,9 @@ type Leader struct{ Name, Address string }
 
 // ServiceStatus is a service as of its last decision.
 type ServiceStatus struct {
-	ID    string
-	Feeds []string // the names of those it reads
+	ID      string
+	Feeds   []string      // the names of those it reads
+	MaxWait time.Duration // zero without a wait-time goal
 	// Reading has a zero Time until the sources have been read.
 	Reading policy.Reading
 	// Decided is false while the task counts are unknown. Decision, and the counts in Reading, then mean nothing.
