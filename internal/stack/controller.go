@@ -51,7 +51,7 @@ func fitsFargate(d Deployment) error {
 		errs = append(errs, errors.New("the stack has a state table of its own; remove state.file and state.table"))
 	}
 	for i := range d.Config.Services {
-		for _, access := range logins(d.Config, &d.Config.Services[i]) {
+		for _, access := range d.Config.Logins(&d.Config.Services[i]) {
 			for _, ref := range access.Secrets() {
 				if ref.Env != "" || ref.File != "" {
 					return errors.Join(append(errs, fmt.Errorf("the tasks will not have %s; keep that secret in secretsManager or ssm", cmp.Or(ref.Env, ref.File)))...)

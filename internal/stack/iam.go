@@ -160,13 +160,18 @@ func (g *grants) literal(name string) string {
 	return strings.NewReplacer("*", g.dollar+"{*}", "?", g.dollar+"{?}", "$", g.dollar+"{$}").Replace(name)
 }
 
+// narrow is the name of a service or a queue, unless the policy is wide.
+func (g *grants) narrow(name string) string {
+	if g.wide {
+		return "*"
+	}
+	return name
+}
+
 func (g *grants) service(c *config.Config, s *config.Service) {
 	for _, name := range []string{s.Service, s.Fallback} {
-		if name != "" && g.wide {
-			name = "*"
-		}
 		if name != "" {
-			g.add(s.Account, scaleServices, g.arn("ecs", s.Account, "service/"+s.Cluster+"/"+name))
+			g.add(s.Account, scaleServices, g.arn("ecs", s.Account, "service/"+s.Cluster+"/"+g.narrow(name)))
 		}
 	}
 	g.add(s.Account, findConflicts, "*")
@@ -205,12 +210,10 @@ func (g *grants) secrets(refs []secret.Ref) {
 		if name := ref.SecretsManager; name != "" {
 			// A secret's whole ARN ends in six random characters, which a name or a partial ARN lacks.
 			resource := g.named("secretsmanager", "secret:", name)
-			if whole, _ := regexp.MatchString(`^arn:.*-[[:alnum:]]{6}$`, name); whole {
-				resource += "*" // its name may just look like that
-			} else {
-				resource += "-??????"
+			g.add(config.Account{}, readSecrets, resource+"-??????")
+			if mayBeWhole, _ := regexp.MatchString(`^arn:.*-[[:alnum:]]{6}$`, name); mayBeWhole {
+				g.add(config.Account{}, readSecrets, resource)
 			}
-			g.add(config.Account{}, readSecrets, resource)
 		}
 	}
 }

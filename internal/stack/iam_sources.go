@@ -1,25 +1,25 @@
 package stack
 
 import (
+	"cmp"
+	"strings"
+
 	"github.com/spillway/spillway/internal/config"
 )
 
 // sources grants what reading a service's queues and metrics takes.
 func (g *grants) sources(c *config.Config, s *config.Service) {
-	for _, access := range logins(c, s) {
+	for _, access := range c.Logins(s) {
 		g.secrets(access.Secrets())
 	}
-}
-
-// logins lists the servers that a service is read from.
-func logins(c *config.Config, s *config.Service) []config.Access {
-	var all []config.Access
-	for _, q := range s.Queues {
-		if q.Solace != nil {
-			for _, site := range c.BrokerNamed(q.Solace.Broker).Sites() {
-				all = append(all, site.Access)
-			}
+	for _, source := range s.Sources() {
+		switch source := source.(type) {
+		case *config.SQSQueue:
+			// The queue's owner need not be the account that it is read from.
+			parts := []string{"arn", g.partition, "sqs", cmp.Or(source.Region, g.region), source.URL.Owner, g.narrow(source.URL.Name)}
+			g.add(source.Account, readQueues, strings.Join(parts, ":"))
+		case *config.CloudWatchMetric:
+			g.add(source.Account, readMetrics, "*")
 		}
 	}
-	return all
 }
