@@ -47,7 +47,10 @@ func combine(spec *Service, samples []sample, now time.Time) policy.Reading {
 		if s.interval > in.Feed.Interval && in.Feed.Interval <= spec.Policy.Interval {
 			r.Interval = max(r.Interval, s.interval)
 		}
-		if in.Signal != "" {
+		if in.Signal == policy.MessageReceiveRate {
+			queues[len(queues)-1].MessageReceiveRate = s.Metric
+			continue
+		} else if in.Signal != "" {
 			r.Metrics = append(r.Metrics, policy.Metric{Name: in.Signal, Value: s.Metric})
 			continue
 		}

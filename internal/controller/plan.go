@@ -47,7 +47,7 @@ type Feed struct {
 type Input struct {
 	Feed *Feed
 	Key  string
-	// Signal is the name of a metric, and empty for a queue.
+	// Signal is the name of a metric, and empty for a queue. MessageReceiveRate is that of the queue before it.
 	Signal policy.Signal
 }
 

@@ -38,6 +38,8 @@ type Point struct {
 	Value float64
 	Time  time.Time // the start of its period
 	Err   error
+	// Earlier are the other points that were asked for, in any order.
+	Earlier []Point
 }
 
 // ErrNoData is the error of a metric that has no recent point.
@@ -129,8 +131,15 @@ func (p *Point) take(result types.MetricDataResult, oldest time.Time) {
 		return
 	}
 	for i, at := range result.Timestamps {
-		if i < len(result.Values) && at.After(p.Time) && at.After(oldest) {
-			*p = Point{Value: result.Values[i], Time: at}
+		if i >= len(result.Values) || !at.After(oldest) {
+			continue
+		}
+		other := Point{Value: result.Values[i], Time: at}
+		if at.After(p.Time) {
+			p.Value, p.Time, p.Err, other = other.Value, at, nil, Point{Value: p.Value, Time: p.Time}
+		}
+		if !other.Time.IsZero() {
+			p.Earlier = append(p.Earlier, other)
 		}
 	}
 }

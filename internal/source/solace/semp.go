@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
 
 	"github.com/spillway/spillway/internal/policy"
+	"github.com/spillway/spillway/internal/source"
 	"github.com/spillway/spillway/internal/webapi"
 )
 
@@ -20,8 +20,8 @@ type reply[Data, Collections any] struct {
 }
 
 type meta struct {
-	Count  number   `json:"count"`
-	Error  *refusal `json:"error"`
+	Count  source.Number `json:"count"`
+	Error  *refusal      `json:"error"`
 	Paging *struct {
 		NextPageURI string `json:"nextPageUri"`
 	} `json:"paging"`
@@ -81,16 +81,6 @@ func get[Data, Collections any](ctx context.Context, client *webapi.Client, path
 	return r, nil
 }
 
-// A number is unknown when it is absent or malformed, which spoils neither the page nor the rest of its row.
-type number policy.Value
-
-func (n *number) UnmarshalJSON(text []byte) error {
-	if x, err := strconv.ParseFloat(string(text), 64); err == nil {
-		*n = number(policy.Known(x))
-	}
-	return nil
-}
-
 // Commas between these must reach the broker unescaped.
 const (
 	queueFields    = "select=queueName,msgs.count,spooledMsgCount,msgSpoolUsage,averageRxMsgRate,txUnackedMsgCount,accessType,egressEnabled,maxBindCount"
@@ -98,20 +88,20 @@ const (
 )
 
 type queueData struct {
-	Name       string `json:"queueName"`
-	Spooled    number `json:"spooledMsgCount"` // arrivals ever, not the backlog
-	SpoolBytes number `json:"msgSpoolUsage"`
-	Rate       number `json:"averageRxMsgRate"`
-	Unacked    number `json:"txUnackedMsgCount"`
-	AccessType string `json:"accessType"`
-	Egress     *bool  `json:"egressEnabled"`
-	MaxBinds   number `json:"maxBindCount"`
-	Partitions number `json:"partitionCount"`
+	Name       string        `json:"queueName"`
+	Spooled    source.Number `json:"spooledMsgCount"` // arrivals ever, not the backlog
+	SpoolBytes source.Number `json:"msgSpoolUsage"`
+	Rate       source.Number `json:"averageRxMsgRate"`
+	Unacked    source.Number `json:"txUnackedMsgCount"`
+	AccessType string        `json:"accessType"`
+	Egress     *bool         `json:"egressEnabled"`
+	MaxBinds   source.Number `json:"maxBindCount"`
+	Partitions source.Number `json:"partitionCount"`
 }
 
 type queueCollections struct {
 	Msgs struct {
-		Count number `json:"count"`
+		Count source.Number `json:"count"`
 	} `json:"msgs"`
 }
 
@@ -120,7 +110,7 @@ func (d *queueData) queue(c queueCollections, origin string) policy.Queue {
 		MessageCount:       policy.Value(c.Msgs.Count),
 		MessageReceiveRate: policy.Value(d.Rate),
 		MessagesReceived:   policy.Value(d.Spooled),
-		SpoolUsage:         policy.Value{N: d.SpoolBytes.N / (1 << 20), Known: d.SpoolBytes.Known},
+		SpoolUsage:         d.SpoolBytes.MiB(),
 		Unacknowledged:     policy.Value(d.Unacked),
 		Origin:             origin,
 		Feeds:              d.feeds(),

@@ -8,13 +8,11 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/spillway/spillway/internal/controller"
+	"github.com/spillway/spillway/internal/source"
 	"github.com/spillway/spillway/internal/webapi"
 )
 
@@ -69,7 +67,7 @@ func (s *site) read(ctx context.Context, names []string, emit func(controller.Sa
 	if err := s.list(ctx, left, emit); err != nil {
 		return err
 	}
-	return s.each(ctx, slices.Sorted(maps.Keys(left)), len(left) < len(names), emit)
+	return source.Each{InFlight: inFlight, Answering: len(left) < len(names), One: s.one}.Read(ctx, slices.Sorted(maps.Keys(left)), emit)
 }
 
 // selecting makes a request with the fields that this broker knows.
@@ -135,47 +133,18 @@ func (s *site) list(ctx context.Context, left map[string]bool, emit func(control
 	return nil
 }
 
-// inFlight is the most requests at once, and the number of failures that show the broker is at fault and not the queues.
+// inFlight is the most requests at once.
 const inFlight = 5
 
-// each asks for queues one by one. answering says that the broker has just answered.
-func (s *site) each(ctx context.Context, names []string, answering bool, emit func(controller.Sample)) error {
-	var mu sync.Mutex
-	var failed []controller.Sample
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(inFlight)
-	for _, name := range names {
-		group.Go(func() error {
-			sample := s.one(ctx, name)
-			mu.Lock()
-			defer mu.Unlock()
-			if sample.Err == nil || errors.Is(sample.Err, errNoQueue) {
-				answering = true
-				emit(sample)
-			} else if failed = append(failed, sample); len(failed) >= inFlight && !answering {
-				return sample.Err
-			}
-			return nil
-		})
-	}
-	if _ = group.Wait(); !answering && len(failed) > 0 {
-		return failed[0].Err
-	}
-	for _, sample := range failed {
-		emit(sample)
-	}
-	return nil
-}
-
-func (s *site) one(ctx context.Context, name string) controller.Sample {
+func (s *site) one(ctx context.Context, name string) (controller.Sample, error) {
 	r, err := selecting[queueData, queueCollections](ctx, s, s.path+"/queues/"+url.PathEscape(name)+"?")
 	switch {
 	case notFound(err):
-		return controller.Sample{Key: name, Err: errNoQueue}
+		return controller.Sample{Err: errNoQueue}, nil
 	case err != nil:
-		return controller.Sample{Key: name, Err: err}
+		return controller.Sample{}, err
 	case r.Data == nil:
 		r.Data = &queueData{}
 	}
-	return controller.Sample{Key: name, Queue: r.Data.queue(r.Collections, s.name)}
+	return controller.Sample{Queue: r.Data.queue(r.Collections, s.name)}, nil
 }
