@@ -27,8 +27,8 @@ func (w *walk) goOn() bool {
 	case w.at.singles <= w.known.singles:
 		return false
 	}
-	// Where the watched queues lie is unknown. Looking for them may cost half of what asking for each would.
-	return w.at.pages < w.at.singles/2 || w.pagesLeft > 0 && w.pagesLeft < w.at.singles
+	// Where the watched queues lie is unknown. Pages that have not paid off yet may cost half of what asking for each would.
+	return w.at.pages-w.best.pages < w.at.singles/2 || w.pagesLeft > 0 && w.pagesLeft < w.at.singles
 }
 
 // turned takes note of a page, of the watched queues still unseen, and of the VPN's total if it is known.
