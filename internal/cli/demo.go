@@ -14,7 +14,7 @@ func demoCommand() *cobra.Command {
 	cmd := queueDemo("demo", "Watch Spillway work against a simulated cloud on loopback; needs no account")
 	cmd.AddCommand(
 		queueDemo("queue", "A burst of messages, a broker failover and scale to zero (the default)"),
-		demo("web", "A Spot interruption under steady traffic, with the agent and without it", web.Run),
+		demo("web", "A Spot interruption under steady traffic, then a full Spot outage and the recovery", web.Run),
 	)
 	return cmd
 }

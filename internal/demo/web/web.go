@@ -1,5 +1,6 @@
 // Package web is `spillway demo web`: a shop under steady traffic loses an instance,
-// with the agent and without it. The HTTP, the agents and the session store are real; AWS is simulated.
+// with the agent and without it, and then all of Spot. The HTTP, the agents, the controller
+// and the session store are real; AWS is simulated.
 package web
 
 import (
@@ -22,7 +23,10 @@ const (
 
 // Run plays the demo and prints it as it happens.
 func Run(ctx context.Context, out io.Writer) error {
-	return interruption(ctx, out)
+	if err := interruption(ctx, out); err != nil || ctx.Err() != nil {
+		return err
+	}
+	return outage(ctx, out)
 }
 
 func interruption(ctx context.Context, out io.Writer) error {
