@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"math"
 	"sync"
 	"testing"
@@ -10,10 +11,11 @@ import (
 
 	"github.com/spillway/spillway/internal/cloud"
 	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/daemon"
 	"github.com/spillway/spillway/internal/sandbox"
 	"github.com/spillway/spillway/internal/sandbox/fakeasg"
 	"github.com/spillway/spillway/internal/sandbox/faketier"
-	"github.com/spillway/spillway/internal/target/asg"
+	"github.com/spillway/spillway/internal/wire"
 )
 
 type setup string
@@ -38,7 +40,9 @@ webTiers:
 
 type result struct {
 	short, cost float64
-	outages     []timeline
+	// shortInNotice is the part of short that comes within a notice, while replacements boot.
+	shortInNotice float64
+	outages       []timeline
 }
 
 // A timeline is the first time of each event of one outage.
@@ -50,7 +54,8 @@ type timeline struct {
 
 func play(t *testing.T, d day, s setup) (r result) {
 	most := int(2 * d.peak)
-	c, err := config.Parse("tier", fmt.Appendf(nil, tierFile, 0, most+2, most))
+	file := fmt.Appendf(nil, tierFile, 0, most+2, most)
+	c, err := config.Parse("tier", file)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -64,7 +69,7 @@ func play(t *testing.T, d day, s setup) (r result) {
 	defer stop()
 	loops.Go(func() { tier.Serve(ctx, load) })
 	if s == withBackfill {
-		loops.Go(func() { control(ctx, t, aws, c) })
+		loops.Go(func() { control(ctx, t, aws, file) })
 	}
 
 	// All On-Demand is the same groups and policies, at the other price and with no outage.
@@ -75,7 +80,10 @@ func play(t *testing.T, d day, s setup) (r result) {
 	time.Sleep(time.Second / 2) // between the events, which come on whole seconds
 	for second := time.Duration(0); second < length; second += time.Second {
 		spot, onDemand := tier.Census()
-		r.short += max(0, load()-float64(spot.Serving+onDemand.Serving))
+		short := max(0, load()-float64(spot.Serving+onDemand.Serving))
+		if r.short += short; len(r.outages) > 0 && time.Since(r.outages[len(r.outages)-1].noticed) <= faketier.Usual.Notice {
+			r.shortInNotice += short
+		}
 		r.cost += (float64(spot.Billed)*spotPrice + float64(onDemand.Billed)*onDemandPrice) / 3600
 		for _, o := range outages {
 			switch second {
@@ -95,14 +103,18 @@ func play(t *testing.T, d day, s setup) (r result) {
 	return r
 }
 
-func control(ctx context.Context, t *testing.T, aws *sandbox.AWS, c *config.Config) {
-	tier, err := asg.New(cloud.NewAccounts(aws.Config()), &c.WebTiers[0], c.AWS)
-	for tick := time.Tick(c.WebTiers[0].Backfill.Interval); err == nil && ctx.Err() == nil; <-tick {
-		_, err = tier.Step(ctx, func() bool { return true })
-	}
-	if ctx.Err() == nil {
+// control is `spillway run`.
+func control(ctx context.Context, t *testing.T, aws *sandbox.AWS, file []byte) {
+	d, err := daemon.New(ctx, daemon.Options{
+		File:    daemon.File{Name: "tier", Read: func(context.Context) ([]byte, error) { return file, nil }},
+		Builder: &wire.Builder{Accounts: cloud.NewAccounts(aws.Config()), Log: slog.New(slog.DiscardHandler)},
+	})
+	if err != nil {
 		t.Error(err)
+		return
 	}
+	time.Sleep(time.Second / 4) // out of step with the sandbox's events, so that a seed gives one result
+	d.Run(ctx)
 }
 
 func (l *timeline) observe(spot, onDemand fakeasg.Census, floor int) {
