@@ -123,18 +123,18 @@ func runFarm(t *testing.T, protect bool, scaleIns int, behaviors ...string) tall
 	f := &farm{t: t, protect: protect, broker: fakesemp.New("v"), above: map[string]time.Time{}}
 	aws := sandbox.NewAWS()
 	ecs := fakeecs.New(aws)
-	file := fmt.Sprintf("brokerConfig: {msgVpnName: v, pollingInterval: 30, activeMsgVpnSempConfig: {brokerSempUrl: 'http://127.0.0.1:1', username: %s, password: %s}}\necsServiceConfig:\n",
+	file := fmt.Appendf(nil, "brokerConfig: {msgVpnName: v, pollingInterval: 30, activeMsgVpnSempConfig: {brokerSempUrl: 'http://127.0.0.1:1', username: %s, password: %s}}\necsServiceConfig:\n",
 		fakesemp.Username, fakesemp.Password)
 	queues, services := make([]chan struct{}, 10), make([]*fakeecs.Service, 10)
 	for i := range queues {
 		name := fmt.Sprint("s", i)
-		file += fmt.Sprintf("- {ecsCluster: c, ecsService: %s, queueName: %[1]s, scalerBehaviorConfig: {minReplicaCount: 0, maxReplicaCount: 30, %s}}\n", name, behaviors[i%len(behaviors)])
+		file = fmt.Appendf(file, "- {ecsCluster: c, ecsService: %s, queueName: %[1]s, scalerBehaviorConfig: {minReplicaCount: 0, maxReplicaCount: 30, %s}}\n", name, behaviors[i%len(behaviors)])
 		f.broker.Set(name, fakesemp.Queue{})
 		queues[i] = make(chan struct{}, 1<<20)
 		work := f.work(name, queues[i], 1+i%3)
 		services[i] = ecs.Add(fakeecs.Spec{Cluster: "c", Name: name, StartDelay: time.Minute, Run: work})
 	}
-	c, err := config.Parse("farm", []byte(file))
+	c, err := config.Parse("farm", file)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -75,7 +75,7 @@ func addSimulateFlags(cmd *cobra.Command) *simulateFlags {
 	flags.BoolVar(&f.paced, "paced", false, "space arrivals evenly, not at random")
 	flags.Var(countFlag(&f.backlog, 0, traffic.MaxRate), "backlog", "messages waiting at the start")
 	flags.StringVar(&f.csv.Column, "column", "", "the CSV `column` of arrivals, by name or number")
-	flags.Var(choiceFlag(&f.csv.Values, traffic.Counts, traffic.PerSecond, traffic.PerMinute, traffic.Totals), "values", "what the CSV's numbers are")
+	flags.Var(choiceFlag(&f.csv.Values, traffic.Counts, traffic.PerSecond, traffic.PerMinute, traffic.PerHour, traffic.Totals), "values", "what the CSV's numbers are")
 	flags.Var(choiceFlag(&f.csv.Dates, traffic.DayFirst, traffic.MonthFirst), "dates", "how to read 03/04/2026")
 	flags.Var(choiceFlag(&f.csv.Decimal, traffic.DecimalPoint, traffic.DecimalComma), "decimal", "how to read 1,234")
 
@@ -91,7 +91,7 @@ func addSimulateFlags(cmd *cobra.Command) *simulateFlags {
 	flags.Var(numberFlag(&f.startJitter, 0, 1), "start-up-spread", "the share by which start-up varies either way")
 	flags.Var(spanFlag(&f.stopTimeout, 0), "stop-timeout", "how long a stopped task may go on with its job")
 
-	flags.Var(choiceFlag(&f.source, exactSource, counterlessSource, approximateSource), "source", "what the queue reports (default: approximate for SQS, else exact)")
+	flags.Var(choiceFlag(&f.source, exactSource, counterlessSource, approximateSource), "source", "what the queue reports (default: what the first configuration's queues do)")
 	flags.Var(pairFlag("TIME:LENGTH", f.addOutage), "outage", "the queue cannot be read for a while, such as 1h:5m; may be repeated")
 
 	flags.Var(spanFlag(&f.lateAfter, time.Millisecond), "late-after", "the wait above which a message is late (default: the first maxMessageWait)")
@@ -148,17 +148,17 @@ func countFlag(n *int, least, most int) checkedFlag {
 
 // spanFlag takes a duration as the configuration file does, and days as well.
 func spanFlag(d *time.Duration, least time.Duration) checkedFlag {
-	return checkedFlag{"duration", strings.TrimPrefix(d.String(), "0s"), func(text string) (err error) {
-		unit := time.Duration(1)
+	return checkedFlag{"duration", strings.TrimPrefix(d.String(), "0s"), func(text string) error {
+		unit := int64(1)
 		if days, ok := strings.CutSuffix(text, "d"); ok {
 			text, unit = days+"h", 24
 		} else if _, err := strconv.ParseFloat(text, 64); err == nil {
 			text += "s"
 		}
-		if *d, err = time.ParseDuration(text); err != nil || *d > traffic.MaxDuration/unit || *d < 0 || *d*unit < least {
+		parsed, err := time.ParseDuration(text)
+		if *d = parsed * time.Duration(unit); err != nil || parsed > traffic.MaxDuration || parsed < 0 || *d > traffic.MaxDuration || *d < least {
 			return fmt.Errorf("use a time such as 45s, 2h or 30d, from %s to %dd", least, traffic.MaxDuration/(24*time.Hour))
 		}
-		*d *= unit
 		return nil
 	}}
 }

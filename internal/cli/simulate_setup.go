@@ -211,12 +211,12 @@ func (s *simulation) setTasks() {
 
 func (s *simulation) setSource() {
 	source := sim.Source{Outages: s.outages, MessageKiB: usualMessageKiB}
-	switch s.source {
+	switch cmp.Or(s.source, modelOf(s.candidates[0].service.Queues)) {
 	case approximateSource:
-		source.NoCounter, source.NoRate, source.Noise, source.Lag = true, true, 0.1, 15*time.Second
+		source.NoCounter, source.Noise, source.Lag = true, 0.1, 15*time.Second
 		s.state("Source", "source", "no arrival counter; counts %s old and off by %.0f%%", report.Span(source.Lag.Seconds()), 100*source.Noise)
 	case counterlessSource:
-		source.NoCounter, source.NoRate = true, true
+		source.NoCounter = true
 		s.state("Source", "source", "exact counts, no arrival counter")
 	default:
 		s.state("Source", "source", "exact counts and an arrival counter")
@@ -227,9 +227,25 @@ func (s *simulation) setSource() {
 	s.scenario.Source = source
 }
 
+// modelOf is that of the queue that tells least, since a sum is no better than its parts.
+func modelOf(queues []config.Queue) sourceModel {
+	model := exactSource
+	for _, q := range queues {
+		switch {
+		case q.SQS != nil:
+			return approximateSource
+		case q.CloudWatch != nil, q.Prometheus != nil && q.Prometheus.ReceivedQuery == "":
+			model = counterlessSource
+		}
+	}
+	return model
+}
+
 // scenarioFor starts a service at the size its first arrivals need, so that the result is not that of a cold start.
 func (s *simulation) scenarioFor(c candidate) sim.Scenario {
 	scenario := s.scenario
+	// Without a counter, a rate is fetched only for a target that needs one.
+	scenario.Source.NoRate = scenario.Source.NoCounter && c.service.Behavior.ReceiveRate == 0
 	if scenario.Tasks < 0 {
 		needed := math.Ceil(scenario.Arrivals(0) / s.taskRate / usualBusyShare)
 		scenario.Tasks = min(max(int(min(needed, sim.MostTasks)), c.policy.Min), c.policy.Max, sim.MostTasks)

@@ -54,11 +54,11 @@ func simulateInput(t *testing.T, name, content string) string {
 
 // simulateConfig has a service a/0, a/1 and so on for each behaviour.
 func simulateConfig(behaviors ...string) string {
-	file := "brokerConfig: {msgVpnName: v, activeMsgVpnSempConfig: {brokerSempUrl: 'http://127.0.0.1:1', username: u, password: p}}\necsServiceConfig:\n"
+	file := []byte("brokerConfig: {msgVpnName: v, activeMsgVpnSempConfig: {brokerSempUrl: 'http://127.0.0.1:1', username: u, password: p}}\necsServiceConfig:\n")
 	for i, b := range behaviors {
-		file += fmt.Sprintf("- {ecsCluster: a, ecsService: '%d', queueName: q, scalerBehaviorConfig: {%s}}\n", i, b)
+		file = fmt.Appendf(file, "- {ecsCluster: a, ecsService: '%d', queueName: q, scalerBehaviorConfig: {%s}}\n", i, b)
 	}
-	return file
+	return string(file)
 }
 
 func TestSimulateNeedsOnlyAConfigurationAndStatesWhatItAssumed(t *testing.T) {
@@ -126,6 +126,18 @@ func TestSimulateTakesTheServiceThatWasRecorded(t *testing.T) {
 	r := simulateJSON(t, two, "--paced", "--traffic="+simulateInput(t, "r.jsonl", fmt.Sprintf(line+line, "00", 100, "10", 6100)))
 	if notes := strings.Join(r.Notes, " "); r.Service != "a/1" || r.Runs[0].Messages != 6007 || r.Runs[0].PeakTasks > 3 || !strings.Contains(notes, "no memoryUtilization") {
 		t.Errorf("%+v", r)
+	}
+}
+
+func TestSimulateModelsWhatTheQueueCanTell(t *testing.T) {
+	file := simulateInput(t, "sqs.yaml", `ecsServiceConfig:
+- ecsCluster: a
+  ecsService: b
+  queues: [{sqs: {queueUrl: "http://127.0.0.1:1/123456789012/q"}}]
+  scalerBehaviorConfig: {minReplicaCount: 1, maxReplicaCount: 20, messageReceiveRateTarget: 8}
+`)
+	if _, output := simulateText(t, "--config-file="+file, "--traffic=ramp"); !strings.Contains(output, "no arrival counter") || strings.Contains(output, "signal-unknown") {
+		t.Error(output)
 	}
 }
 

@@ -204,11 +204,12 @@ func TestAThousandFailovers(t *testing.T) {
 				for slot := range s.hosts {
 					s.boot(slot)
 				}
-				leader, wait := s.next(start)
+				leader, _ := s.next(start)
 				for range each {
 					fault := faults[s.random.IntN(len(faults))]
 					time.Sleep(s.upTo(renewEvery))
 					start, end := time.Now().Add(1), fault.strike(s, leader)
+					var wait time.Duration
 					leader, wait = s.next(start)
 					if fault.limit > 0 && wait > fault.limit {
 						w.Errorf("a successor took %v after a %s", wait, fault.name)

@@ -222,7 +222,7 @@ func TestUnusableItemsAreSetAside(t *testing.T) {
 	}
 	inVirtualTime(t, func(w *world) {
 		w.pinTable(func([]fakedynamodb.Item) {})
-		setAside(w, Shared[int](w.awaitLead(w.start("a"), 11*time.Second)), "cannot unmarshal")
+		_ = setAside(w, Shared[int](w.awaitLead(w.start("a"), 11*time.Second)), "cannot unmarshal")
 	})
 }
 
@@ -282,7 +282,7 @@ func TestNoTornOrLateSaveIsLoaded(t *testing.T) {
 			if old.Save(ctx, states[1]) == nil {
 				t.Fatal("the save was not interrupted")
 			}
-			held, store := slices.Clone(late), old
+			held, store := slices.Clone(late), old //nolint:bodyclose // none has been sent yet
 			a.connect(nil)
 			if failover {
 				a.connect(cut)
@@ -294,7 +294,7 @@ func TestNoTornOrLateSaveIsLoaded(t *testing.T) {
 			is(w, store.Save(w.Context(), states[2]), nil)
 			is(w, store.Save(w.Context(), states[3]), nil)
 			for _, send := range held {
-				_, _ = deaf(nil, send)
+				_, _ = deaf(nil, send) //nolint:bodyclose // deaf closes it
 			}
 			equal(w, "the newest save is loaded", maps.EqualFunc(load(w, store), states[3], bytes.Equal), true)
 		})

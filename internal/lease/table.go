@@ -3,7 +3,6 @@ package lease
 import (
 	"context"
 	"crypto/rand"
-
 	"fmt"
 	"strconv"
 
@@ -95,6 +94,7 @@ func (t table) release(ctx context.Context, holder string, term int64) error {
 // twice could make a standby think that the lease had stood still in between.
 func once(o *dynamodb.Options) { o.Retryer = aws.NopRetryer{} }
 
+//nolint:unparam // Load reads the item, through a generic type that the linter does not follow
 func (t table) updateLease(ctx context.Context, update, condition string, values item, options ...func(*dynamodb.Options)) (item, error) {
 	out, err := t.client.UpdateItem(ctx, &dynamodb.UpdateItemInput{
 		TableName: &t.name, Key: item{"id": text(t.leaseKey())}, ReturnValues: types.ReturnValueAllNew,

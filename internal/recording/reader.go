@@ -21,6 +21,9 @@ import (
 // MaxLine is the length of the longest line that is read.
 const MaxLine = 1 << 20
 
+// ErrCutShort matches the error of a line that ends in the middle of a reading, as a crash leaves one. Reading can go on.
+var ErrCutShort = errors.New("the reading is cut short")
+
 // A Reader reads a recording.
 type Reader struct {
 	lines *bufio.Scanner
@@ -83,6 +86,9 @@ func (c count) valid() bool { return c >= 0 && c <= math.MaxInt32 && c == count(
 
 func explain(err error, text []byte) error {
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		if bytes.HasPrefix(text, []byte(`{"`)) && errors.Is(json.NewDecoder(bytes.NewReader(text)).Decode(new(json.RawMessage)), io.ErrUnexpectedEOF) {
+			return fmt.Errorf("%w after %.30q; remove the line, or join it to the rest of its object", ErrCutShort, text[max(0, len(text)-30):])
+		}
 		return fmt.Errorf("%w, at %.30q; %s", err, text[max(0, syntax.Offset-15):], oneALine)
 	}
 	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)

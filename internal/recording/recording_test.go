@@ -67,7 +67,7 @@ func TestMistakesNameTheLineAndTheCause(t *testing.T) {
 		{`"desired":3`, `"desired":2.5`, "whole number"},
 		{`"desired":3`, `"desired":1e30`, "whole number"},
 		{`"desired":3,`, "", `needs "time", "service" and "desired"`},
-		{`"running":3}`, `"runn`, "unexpected end of JSON"},
+		{`"running":3}`, `"runn`, "cut short"},
 		{clean, "[" + clean + "]", "holds a JSON array"},
 		{clean, clean + "\r" + clean, "one JSON object on each line"},
 		{"prod", strings.Repeat("x", MaxLine), "longer than 1 MiB"},

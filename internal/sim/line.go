@@ -45,7 +45,8 @@ func (l *line) push(c cohort) {
 func (l *line) coarsen() {
 	all := l.waiting()
 	grain := (all[len(all)-1].arrived - all[0].arrived) / (mostCohorts / 2)
-	kept, opened := append(l.cohorts[:0], all[0]), all[0].arrived
+	kept, opened := l.cohorts[:1], all[0].arrived
+	kept[0] = all[0]
 	for _, c := range all[1:] {
 		if c.arrived-opened > grain {
 			kept, opened = append(kept, c), c.arrived

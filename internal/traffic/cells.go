@@ -28,6 +28,7 @@ const (
 	Counts    Values = "count" // messages in the row's period
 	PerSecond Values = "per-second"
 	PerMinute Values = "per-minute"
+	PerHour   Values = "per-hour"
 	Totals    Values = "total" // a running total
 )
 
@@ -44,6 +45,8 @@ type calendar struct {
 	lastDate time.Time
 	// ordered is set once a date has depended on the order.
 	ordered bool
+	// dateless is set once a time of day has come without a date.
+	dateless bool
 }
 
 // written reads a date, a time of day, or both. A time without a zone is UTC.
@@ -52,18 +55,18 @@ func (c *calendar) written(cell string) (time.Time, bool) {
 		return time.Time{}, false
 	}
 	dateText, clockText := cell, ""
-	if colon := strings.IndexByte(cell, ':'); colon >= 0 {
-		dateText = strings.TrimRight(cell[:colon], digits)
+	if untilColon, _, ok := strings.Cut(cell, ":"); ok {
+		dateText = strings.TrimRight(untilColon, digits)
 		dateText, clockText = strings.TrimRight(dateText, " ,T@"), cell[len(dateText):]
 	}
 	date, ok := c.date(dateText)
 	if clockText == "" {
 		return date, ok
 	}
-	if dateText == "" {
-		date, ok = anyMonday(), true
-	}
 	sinceMidnight, isClock := clock(clockText)
+	if dateText == "" {
+		date, ok, c.dateless = anyMonday(), true, c.dateless || isClock
+	}
 	return date.Add(sinceMidnight), ok && isClock
 }
 
@@ -101,16 +104,42 @@ func clock(text string) (time.Duration, bool) {
 	return 0, false
 }
 
-// numbered reads a time from 2000 to 2100 as Unix seconds or milliseconds, or as a spreadsheet's day number.
+// numbered reads a time from 2000 to 2100 as Unix time in any usual unit, or as a spreadsheet's day number.
 func numbered(cell string) (time.Time, bool) {
 	const from, to, day, spreadsheetEpoch = 946684800, 4102444800, 86400, 25569
 	n, err := strconv.ParseFloat(strings.Replace(cell, ",", ".", 1), 64)
-	for _, seconds := range []float64{n, n / 1000, math.Round((n - spreadsheetEpoch) * day)} {
+	for _, seconds := range []float64{n, n / 1e3, n / 1e6, n / 1e9, math.Round((n - spreadsheetEpoch) * day)} {
 		if err == nil && seconds >= from && seconds < to {
 			return time.UnixMilli(int64(math.Round(seconds * 1000))), true
 		}
 	}
 	return time.Time{}, false
+}
+
+// elapsedUnit is the unit of a column whose name says that it is the time since the start, or zero.
+func elapsedUnit(name string) time.Duration {
+	words := slices.DeleteFunc(wordsIn(name), func(w string) bool { return w == "time" || w == "t" || w == "elapsed" || w == "in" })
+	switch strings.Join(words, " ") {
+	case "s", "sec", "second", "seconds":
+		return time.Second
+	case "min", "minute", "minutes":
+		return time.Minute
+	case "h", "hour", "hours":
+		return time.Hour
+	}
+	return 0
+}
+
+func elapsed(cell string, unit time.Duration) (time.Time, bool) {
+	n, err := strconv.ParseFloat(strings.Replace(cell, ",", ".", 1), 64)
+	if err != nil || !(n >= 0 && n <= float64(MaxDuration/unit)) {
+		return time.Time{}, false
+	}
+	return anyMonday().Add(time.Duration(n * float64(unit))).Round(time.Millisecond), true
+}
+
+func wordsIn(text string) []string {
+	return strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return r < 'a' || r > 'z' })
 }
 
 // blank reports whether a cell is an exporter's way to say that there was no data.
@@ -154,12 +183,13 @@ func number(cell string, decimal Decimal) (n float64, unit Values, ok bool) {
 
 // unitIn finds a unit of rate in a column's name or after a number.
 func unitIn(text string) Values {
-	words := strings.FieldsFunc(strings.ReplaceAll(strings.ToLower(text), "/", " per "), func(r rune) bool { return r < 'a' || r > 'z' })
-	joined := " " + strings.Join(words, " ") + " "
+	joined := " " + strings.Join(wordsIn(strings.ReplaceAll(text, "/", " per ")), " ") + " "
 	has := func(phrases ...string) bool {
 		return slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(joined, p) })
 	}
 	switch {
+	case has(" per h ", " per hr ", " per hour ", "perhour "):
+		return PerHour
 	case has(" per m ", " per min ", " per minute ", "perminute ", " rpm "):
 		return PerMinute
 	case has(" per s ", " per sec ", " per second ", "persecond ", "persec ", " rps ", " mps ", " qps ", " tps "):

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -96,7 +94,7 @@ type sheet struct {
 
 	header          []record
 	timeAt, valueAt int
-	numberedTime    bool
+	readTime        func(cell string) (time.Time, bool)
 	clockApart      bool // the time of day is in the column after the date
 	width           int
 
@@ -117,7 +115,8 @@ func (s *sheet) read(data []byte, separator rune) error {
 		cells, err := file.Read()
 		if errors.Is(err, io.EOF) {
 			break
-		} else if !found && errors.Is(err, csv.ErrBareQuote) {
+		}
+		if !found && errors.Is(err, csv.ErrBareQuote) {
 			continue // a title, or a query written above the table
 		} else if err != nil {
 			return err
@@ -159,109 +158,6 @@ func (s *sheet) noData() error {
 
 func (s *sheet) isNumber(cell string) bool { _, _, ok := number(cell, s.decimal); return ok }
 
-// findColumns reports whether a record has a time and a number, and notes where.
-func (s *sheet) findColumns(r record) bool {
-	s.timeAt = slices.IndexFunc(r.cells, func(cell string) bool { _, ok := s.written(cell); return ok })
-	if s.numberedTime = s.timeAt < 0; s.numberedTime {
-		// A count can look like a time, so a column that is called one goes first.
-		for i, cell := range r.cells {
-			name := strings.ToLower(s.name(i))
-			if _, ok := numbered(cell); ok && (s.timeAt < 0 && (i == 0 || name == "") || strings.Contains(name, "time") || strings.Contains(name, "date")) {
-				s.timeAt = i
-			}
-		}
-	}
-	if s.timeAt < 0 {
-		return false
-	}
-	_, isClock := clock(r.cell(s.timeAt + 1))
-	s.clockApart = isClock && !s.numberedTime && !strings.Contains(r.cells[s.timeAt], ":")
-	s.valueAt = s.numberIn(r, -1)
-	return s.valueAt >= 0
-}
-
-// numberIn finds a column with a number, other than the time and the one given.
-func (s *sheet) numberIn(r record, but int) int {
-	for i, cell := range r.cells {
-		if i != s.timeAt && i != but && s.isNumber(cell) {
-			return i
-		}
-	}
-	return -1
-}
-
-// labels are what the header rows say above a column, the lowest first. CloudWatch's console writes five such rows.
-func (s *sheet) labels(column int) []string {
-	var labels []string
-	for _, r := range slices.Backward(s.header[max(0, len(s.header)-8):]) {
-		if label := r.cell(column); len(r.cells) > 1 && !blank(label) {
-			labels = append(labels, label)
-		}
-	}
-	return labels
-}
-
-func (s *sheet) name(column int) string { return cmp.Or(s.labels(column)...) }
-
-func (s *sheet) describe(column int) string {
-	if name := s.name(column); name != "" {
-		return fmt.Sprintf("column %d (%.60q)", column+1, name)
-	}
-	return fmt.Sprint("column ", column+1)
-}
-
-// begin ends the header, given the first record that is surely data.
-func (s *sheet) begin(first record) error {
-	// Rows just above it may be data with a blank or a mistake, which must not pass for a header.
-	end := len(s.header)
-	for end > 0 && s.mayBeData(s.header[end-1]) {
-		end--
-	}
-	early := append(slices.Clone(s.header[end:]), first)
-	s.header = s.header[:end]
-	for _, r := range s.header {
-		s.width = max(s.width, len(r.cells))
-	}
-	if err := s.chooseColumn(max(s.width, len(first.cells))); err != nil {
-		return err
-	}
-	for _, r := range early {
-		if err := s.add(r); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *sheet) mayBeData(r record) bool {
-	cell := r.cell(s.timeAt)
-	_, timed := s.written(cell)
-	digit := strings.IndexAny(cell, digits)
-	return timed || digit == 0 && len(r.cells) > 1 || digit > 0 && s.isNumber(r.cell(s.valueAt))
-}
-
-func (s *sheet) chooseColumn(width int) error {
-	if s.column == "" {
-		return nil
-	}
-	var all []string
-	var matches []int
-	for i := range width {
-		if i == s.timeAt {
-			continue
-		}
-		all = append(all, s.describe(i))
-		if s.column == strconv.Itoa(i+1) || slices.ContainsFunc(s.labels(i), func(label string) bool { return strings.EqualFold(label, s.column) }) {
-			matches = append(matches, i)
-		}
-	}
-	if len(matches) != 1 {
-		return fmt.Errorf("--column=%s matches %d columns; there are %.400s", s.column, len(matches), strings.Join(all, ", "))
-	}
-	s.valueAt = matches[0]
-	return nil
-}
-
 func (s *sheet) add(r record) error {
 	text := r.cell(s.timeAt)
 	if !strings.ContainsAny(text, digits) {
@@ -275,11 +171,7 @@ func (s *sheet) add(r record) error {
 	if s.clockApart {
 		text += " " + r.cell(s.timeAt+1)
 	}
-	read := s.written
-	if s.numberedTime {
-		read = numbered
-	}
-	at, ok := read(text)
+	at, ok := s.readTime(text)
 	if !ok {
 		return fmt.Errorf("line %d: %.40q is not a time like those of the other rows; write it like 2026-03-04 11:30:00", r.line, text)
 	}

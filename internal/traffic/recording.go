@@ -13,11 +13,15 @@ import (
 // readRecording takes the arrivals of the wanted service, or of the only one there is.
 func readRecording(file io.Reader, wanted string) (*Traffic, error) {
 	var kept *history
-	several := false
+	several, cut := false, 0
 	for lines := recording.NewReader(file); ; {
 		service, r, err := lines.Next()
 		if errors.Is(err, io.EOF) {
 			break
+		}
+		if errors.Is(err, recording.ErrCutShort) {
+			cut++
+			continue
 		} else if err != nil {
 			return nil, err
 		}
@@ -31,12 +35,16 @@ func readRecording(file io.Reader, wanted string) (*Traffic, error) {
 		}
 	}
 	if kept == nil {
-		return nil, errors.New("the recording is empty")
+		return nil, errors.New("the recording has no whole reading")
 	}
 	if several && kept.service != wanted {
 		return nil, fmt.Errorf("the recording has several services, such as %q, and none is %q; choose one with --service", kept.service, wanted)
 	}
-	return kept.traffic()
+	t, err := kept.traffic()
+	if err == nil && cut > 0 {
+		t.Notes = append(t.Notes, fmt.Sprintf("Lines of the recording that are cut short, and left out: %d.", cut))
+	}
+	return t, err
 }
 
 // A history is one service's readings, boiled down to arrivals.

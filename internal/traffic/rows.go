@@ -3,6 +3,7 @@ package traffic
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -10,8 +11,9 @@ import (
 
 // traffic turns a sheet's rows into arrivals.
 func (s *sheet) traffic(values Values) (*Traffic, error) {
+	s.passMidnight()
 	// The AWS CLI lists points in no order, and other tools the newest first.
-	slices.SortStableFunc(s.rows, func(a, b row) int { return cmp.Compare(a.time, b.time) })
+	slices.SortStableFunc(s.rows, byTime)
 	step, err := s.step()
 	if err != nil {
 		return nil, err
@@ -35,7 +37,7 @@ func (s *sheet) traffic(values Values) (*Traffic, error) {
 	}
 
 	t := arrivals.traffic(time.UnixMilli(s.rows[0].time), step)
-	meaning := map[Values]string{Counts: "messages per row", PerSecond: "messages a second", PerMinute: "messages a minute", Totals: "a running total"}
+	meaning := map[Values]string{Counts: "messages per row", PerSecond: "messages a second", PerMinute: "messages a minute", PerHour: "messages an hour", Totals: "a running total"}
 	t.Notes = []string{fmt.Sprintf("The file has a row every %s, and %s is read as %s (--values).", step, s.describe(s.valueAt), meaning[values])}
 	if missing > 0 {
 		t.Notes = append(t.Notes, fmt.Sprintf("The file has no values for %s, which count as no arrivals.", missing))
@@ -45,6 +47,19 @@ func (s *sheet) traffic(values Values) (*Traffic, error) {
 	}
 	return t, nil
 }
+
+// passMidnight puts a time that has no date on the day that is nearest to the row before, unless the times only rise.
+func (s *sheet) passMidnight() {
+	if !s.dateless || slices.IsSortedFunc(s.rows, byTime) {
+		return
+	}
+	const day = 24 * 3600 * 1000
+	for i := 1; i < len(s.rows); i++ {
+		s.rows[i].time -= day * int64(math.Round(float64(s.rows[i].time-s.rows[i-1].time)/day))
+	}
+}
+
+func byTime(a, b row) int { return cmp.Compare(a.time, b.time) }
 
 func (s *sheet) since(r row) time.Duration {
 	return time.Duration(r.time-s.rows[0].time) * time.Millisecond
@@ -84,6 +99,9 @@ func (s *sheet) guessValues() (Values, error) {
 		return unit, nil
 	case has("approximatenumberofmessages", "backlog", "depth", "messages_ready"):
 		return "", fmt.Errorf("%s looks like a backlog; export arrivals, such as the Sum of NumberOfMessagesSent, or say what it is with --values", s.describe(s.valueAt))
+	case has("numberofmessages") && has("average", "minimum", "maximum", "samplecount", "sample count"):
+		// The console's default statistic is Average, which is messages per request.
+		return "", fmt.Errorf("%s is not a count of arrivals; export the statistic Sum, or say what it is with --values", s.describe(s.valueAt))
 	case has("_total", "cumulative", "running total") && !has("increase(", "delta("), has("total") && s.onlyRises():
 		return "", fmt.Errorf("%s may be a running total; add --values=total or --values=count", s.describe(s.valueAt))
 	}
@@ -113,6 +131,8 @@ func (s *sheet) spreadPeriods(arrivals *tally, values Values, step time.Duration
 			r.value *= length.Seconds()
 		case values == PerMinute:
 			r.value *= length.Minutes()
+		case values == PerHour:
+			r.value *= length.Hours()
 		}
 		if err := arrivals.add(from+length, r.value); err != nil {
 			return 0, fmt.Errorf("line %d: %w", r.line, err)
