@@ -62,7 +62,8 @@ func (p *Policy) idle(r *Reading) bool {
 			return false
 		}
 	}
-	return (r.MessageCount.Known || p.Queueless) && !r.hasWork() && r.MessageReceiveRate.N == 0
+	// A broker's average rate trails the last message, so the running total is believed first.
+	return (r.MessageCount.Known || p.Queueless) && !r.hasWork() && (r.MessagesReceived.Known || r.MessageReceiveRate.N == 0)
 }
 
 func (r *Reading) hasWork() bool { return r.MessageCount.N > 0 || r.Unacknowledged.N > 0 }

@@ -110,9 +110,16 @@ func (d *draft) coolDown() {
 
 // wake starts one task for any message, whatever the targets and the cooldown say.
 func (d *draft) wake() {
-	if d.reading.Desired == 0 && d.Desired == 0 && d.reading.hasWork() {
-		d.overrule(1, "", "a waiting message wakes the service")
+	r := &d.reading
+	if r.Desired > 0 || d.Desired > 0 || !r.hasWork() {
+		return
 	}
+	why := number(max(r.MessageCount.N, r.Unacknowledged.N)) + " queued and no task running: waking the service"
+	if d.Limit == "" && d.missing == "" {
+		d.Desired, d.Reason = 1, why
+		return
+	}
+	d.overrule(1, d.Limit, why)
 }
 
 // feedConsumers caps scale-out only, so that it never stops a hot standby.
