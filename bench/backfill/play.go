@@ -113,7 +113,7 @@ func control(ctx context.Context, t *testing.T, aws *sandbox.AWS, file []byte) {
 		t.Error(err)
 		return
 	}
-	time.Sleep(time.Second / 4) // out of step with the sandbox's events, so that a seed gives one result
+	time.Sleep(time.Second / 4) // out of step with the sandbox, whose events come on whole seconds
 	d.Run(ctx)
 }
 

@@ -18,6 +18,9 @@ func (g *grants) sources(c *config.Config, s *config.Service) {
 			// The queue's owner need not be the account that it is read from.
 			parts := []string{"arn", g.partition, "sqs", cmp.Or(source.Region, g.region), source.URL.Owner, g.narrow(source.URL.Name)}
 			g.add(source.Account, readQueues, strings.Join(parts, ":"))
+			if s.Behavior.ReceiveRate > 0 { // SQS counts arrivals only in CloudWatch
+				g.add(source.Account, readMetrics, "*")
+			}
 		case *config.CloudWatchMetric:
 			g.add(source.Account, readMetrics, "*")
 		}
