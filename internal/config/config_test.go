@@ -143,6 +143,9 @@ func TestEachMistakeHasItsLineKeyAndRemedy(t *testing.T) {
 		{`"0071e5"`, "“0071e5”", "typographic quote"},
 		{"  msgVpnName", "\tmsgVpnName", "line 10: indented with a tab"},
 		{"ecsServiceConfig:", "---\necsServiceConfig:", "line 12: a second YAML document"},
+		{"username: monitor", "username:\u00a0monitor", "line 4: holds a no-break space"},
+		{"    messageCountTarget: 9\n", "    messageCountTarget: 9\n    \u00a0\u00a0quietPeriod: 1\n", "line 36: ecsServiceConfig[1].scalerBehaviorConfig: holds a no-break space"},
+		{"brokerConfig:", "```yaml\nbrokerConfig:", "line 1: is a Markdown fence"},
 		{"Interval: 15", "Interval: 0", "pollingInterval: is too short"},
 	} {
 		_, err := config.Parse("f.yaml", []byte(edit(t, c.from, c.to)))

@@ -166,6 +166,8 @@ func (at At) unknown(key, value *yaml.Node, previous string, fields []field) {
 	}
 	here, meant := at.child(key.Value, key.Line, value), closest(key.Value, fields)
 	switch {
+	case strings.Contains(key.Value, noBreakSpace):
+		at.child("", key.Line, nil).Errorf(noBreakRemedy) // it may have joined a secret to its key
 	case meant != "":
 		here.Errorf("unknown key; did you mean %s?", meant)
 		if intended := at.Key(meant); blank(intended.node) {

@@ -121,6 +121,11 @@ func (f *File) parse(data []byte) (line int, problem string) {
 	}
 }
 
+const (
+	noBreakSpace  = "\u00a0"
+	noBreakRemedy = "holds a no-break space, as text from a web page may; retype its spaces"
+)
+
 func syntaxProblem(err error, data []byte) (line int, problem string) {
 	problem = strings.TrimPrefix(err.Error(), "yaml: ")
 	if _, err := fmt.Sscanf(problem, "line %d:", &line); err == nil {
@@ -136,9 +141,15 @@ func syntaxProblem(err error, data []byte) (line int, problem string) {
 	case strings.Contains(problem, "UTF-"), strings.Contains(problem, "control characters"):
 		return line, problem + "; save the file as UTF-8 text"
 	}
-	for i := max(line-1, 0); i < min(line+1, len(lines)); i++ {
-		if bytes.HasPrefix(bytes.TrimLeft(lines[i], " "), []byte("\t")) {
+	// The library names a line near the cause, which is often one that cannot be seen.
+	for i := max(line-2, 0); i < min(line+1, len(lines)); i++ {
+		switch text := bytes.TrimLeft(lines[i], " "); {
+		case bytes.HasPrefix(text, []byte("\t")):
 			return i + 1, "indented with a tab; YAML needs spaces"
+		case bytes.HasPrefix(text, []byte("```")):
+			return i + 1, "is a Markdown fence; remove the lines of backticks"
+		case bytes.Contains(text, []byte(noBreakSpace)):
+			return i + 1, noBreakRemedy
 		}
 	}
 	return line, problem + "; check the indentation here, and quote values that hold : # @ or brackets"

@@ -90,10 +90,11 @@ func (at At) flaw(format string, args ...any) {
 }
 
 func (at At) child(name string, line int, node *yaml.Node) At {
-	if at.path != "" {
-		name = at.path + "." + name
+	dot := "."
+	if at.path == "" || name == "" {
+		dot = ""
 	}
-	return At{at.file, node, line, name}
+	return At{at.file, node, line, at.path + dot + name}
 }
 
 // pairs yields a section's own keys, then those that "<<" merges in, so the first of a name wins.
