@@ -33,8 +33,8 @@ func (b bench) idle() error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("idle for %v: %.1f MiB resident, %.1f MiB at most since start, %.2f%% of a core\n",
-		watch, after.ResidentMiB, after.PeakMiB, 100*(after.CPU-before.CPU).Seconds()/watch.Seconds())
+	fmt.Printf("idle for %v: %.1f MiB resident (%.1f MiB private), %.1f MiB at most since start, %.2f%% of a core\n",
+		watch, after.ResidentMiB, after.PrivateMiB, after.PeakMiB, 100*(after.CPU-before.CPU).Seconds()/watch.Seconds())
 	return nil
 }
 

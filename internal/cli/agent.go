@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"os"
 	"reflect"
+	"runtime"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -127,6 +129,11 @@ func agentSettings(path string, given *agent.Settings, flags *pflag.FlagSet) (ag
 }
 
 func runAgent(cmd *cobra.Command, settings agent.Settings) error {
+	// Nearly all of the heap is the SDK's tables, which by default would be given as much again to grow into.
+	defer debug.SetGCPercent(debug.SetGCPercent(10))
+	// Each further processor would have caches of its own, and no work.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+
 	ctx := cmd.Context()
 	config, err := awsconfig.LoadDefaultConfig(ctx)
 	if err != nil {

@@ -81,6 +81,7 @@ func (p *Process) Stop() int {
 // Usage is what a process has consumed so far.
 type Usage struct {
 	PeakMiB, ResidentMiB float64
+	PrivateMiB           float64 // resident, apart from pages of files
 	CPU                  time.Duration
 }
 
@@ -98,6 +99,8 @@ func (p *Process) Usage() (Usage, error) {
 			u.PeakMiB = kib / 1024
 		} else if _, err := fmt.Sscanf(line, "VmRSS: %f", &kib); err == nil {
 			u.ResidentMiB = kib / 1024
+		} else if _, err := fmt.Sscanf(line, "RssAnon: %f", &kib); err == nil {
+			u.PrivateMiB = kib / 1024
 		}
 	}
 	threads, err := filepath.Glob(dir + "/task/*/schedstat")

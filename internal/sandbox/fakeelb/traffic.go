@@ -85,9 +85,13 @@ func (b *Balancer) pick(r *http.Request) (*member, Backend) {
 	return healthy[i], b.backends[healthy[i].ID]
 }
 
+// checkTimeout is an ALB's default. It does not shrink with the interval: a busy machine
+// answers no sooner in a simulation that runs fast, and a false alarm moves sticky clients.
+const checkTimeout = 5 * time.Second
+
 // CheckHealth checks every registered target until ctx ends. Two results in a row change its state.
 func (b *Balancer) CheckHealth(ctx context.Context, transport http.RoundTripper, interval time.Duration) {
-	client := &http.Client{Transport: transport, Timeout: interval}
+	client := &http.Client{Transport: transport, Timeout: checkTimeout}
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for {
