@@ -96,6 +96,13 @@ func TestABadFileExits2AndChangesNothing(t *testing.T) {
 	}
 }
 
+func TestOneServiceUnderTwoSpellingsIsRefused(t *testing.T) {
+	s := newScalerStage(t)
+	s.file += "- {ecsCluster: prod, ecsService: orders, region: eu-west-1, queueName: b, scalerBehaviorConfig: {maxReplicaCount: 2, messageCountTarget: 1}}\n"
+	s.save(t)
+	wantOutput(t, 2, `listed twice, since the default region is eu-west-1`, "run", "--config-file=spillway.yaml")
+}
+
 func TestCheckLive(t *testing.T) {
 	s := newScalerStage(t)
 	wantOutput(t, 0, `(?s)ok +VPN shop.*ok +solace: orders/eu +70 messages.*ok +service prod/orders +1 desired, 1 running`, "check", "--live", "--config-file=spillway.yaml")

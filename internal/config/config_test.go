@@ -146,6 +146,8 @@ func TestEachMistakeHasItsLineKeyAndRemedy(t *testing.T) {
 		{"username: monitor", "username:\u00a0monitor", "line 4: holds a no-break space"},
 		{"    messageCountTarget: 9\n", "    messageCountTarget: 9\n    \u00a0\u00a0quietPeriod: 1\n", "line 36: ecsServiceConfig[1].scalerBehaviorConfig: holds a no-break space"},
 		{"brokerConfig:", "```yaml\nbrokerConfig:", "line 1: is a Markdown fence"},
+		{"ecsService: mail", "ecsService: arn:aws:ecs:eu-west-1:123456789012:service/test/mail", "is in cluster test, but ecsCluster is prod"},
+		{"ecsService: mail", "roleArn: arn:aws:iam::210987654321:role/r\n  ecsService: arn:aws:ecs:eu-west-1:123456789012:service/prod/mail", "but roleArn is in 210987654321"},
 		{"Interval: 15", "Interval: 0", "pollingInterval: is too short"},
 	} {
 		_, err := config.Parse("f.yaml", []byte(edit(t, c.from, c.to)))
@@ -164,6 +166,13 @@ func TestEveryMistakeIsReportedAtOnce(t *testing.T) {
 	}
 	if fmt.Sprint(lines) != "[4 19 23 31]" {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAQueueOfTwoServicesGetsANote(t *testing.T) {
+	notes := parse(t, edit(t, "queueName: mail", "queueName: orders/eu")).Notes
+	if len(notes) != 2 || notes[1].Line != 30 || !strings.Contains(notes[1].Text, "same queue as the service on line 13") {
+		t.Errorf("notes: %v", notes)
 	}
 }
 

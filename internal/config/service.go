@@ -80,10 +80,30 @@ func (c *Config) checkServices(root yamlfile.At) {
 		s.ID = s.Cluster + "/" + s.Service
 		uses[s.ID]++
 	}
+	c.noteSharedQueues(list)
 	for i := range c.Services {
 		s := &c.Services[i]
 		if where := strings.Trim(s.Region+"/"+s.Number(), "/"); uses[s.ID] > 1 && where != "" {
 			s.ID += "@" + where
+		}
+	}
+}
+
+// noteSharedQueues points out what is more often a slip of copy and paste than meant.
+func (c *Config) noteSharedQueues(list yamlfile.At) {
+	first := map[string]int{}
+	for i := range c.Services {
+		for _, q := range c.Services[i].Queues {
+			kind := pick(q)
+			if kind.Source == nil {
+				continue
+			}
+			id := kind.key + "\n" + kind.identity()
+			if j, shared := first[id]; !shared {
+				first[id] = i
+			} else if j != i {
+				list.Index(i).Notef("has the same queue as the service on line %d, so each is sized for all of its work", list.Index(j).Line())
+			}
 		}
 	}
 }
@@ -104,7 +124,13 @@ func (s *Service) ecsName(name string, at yamlfile.At) string {
 		if s.Region = cmp.Or(s.Region, parsed.Region); s.Region != parsed.Region {
 			at.Errorf("is in %s, but the service's region is %s; make them agree", parsed.Region, s.Region)
 		}
-		name = name[strings.LastIndex(name, "/")+1:]
+		path := strings.Split(parsed.Resource, "/")
+		if account := s.Number(); account != "" && account != parsed.AccountID {
+			at.Errorf("is in account %s, but roleArn is in %s; make them agree", parsed.AccountID, account)
+		} else if len(path) == 3 && path[1] != s.Cluster {
+			at.Errorf("is in cluster %s, but ecsCluster is %s; make them agree", path[1], s.Cluster)
+		}
+		name = path[len(path)-1]
 	}
 	if len(name) > 255 || !isName(name, "-_") {
 		at.Errorf("%.60q is not an ECS name; those have up to 255 letters, digits, - and _", name)

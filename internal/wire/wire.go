@@ -53,6 +53,7 @@ type build struct {
 	config  *config.Config
 	feeds   map[string]*controller.Feed
 	watched map[*ecs.Fleet][]ecs.Watched
+	scaled  map[*ecs.Service]bool
 }
 
 // Build wires a configuration. It makes no call, and changes nothing that a running plan uses.
@@ -60,7 +61,7 @@ func (b *Builder) Build(c *config.Config) (*Wiring, error) {
 	if b.fleets == nil {
 		b.fleets, b.paces = map[fleetKey]*ecs.Fleet{}, map[config.URL]*budget.Window{}
 	}
-	w := &build{Builder: b, config: c, feeds: map[string]*controller.Feed{}, watched: map[*ecs.Fleet][]ecs.Watched{}}
+	w := &build{Builder: b, config: c, feeds: map[string]*controller.Feed{}, watched: map[*ecs.Fleet][]ecs.Watched{}, scaled: map[*ecs.Service]bool{}}
 	for i := range c.Services {
 		if err := w.service(&c.Services[i]); err != nil {
 			return nil, fmt.Errorf("service %s: %w", c.Services[i].ID, err)
@@ -107,6 +108,11 @@ func (w *build) ecsService(s *config.Service, name string, interval time.Duratio
 		}})
 	}
 	service := fleet.Service(s.Cluster, name)
+	// The file alone cannot show this: one entry names the region that the other takes from the environment.
+	if w.scaled[service] {
+		return nil, fmt.Errorf("is listed twice, since the default region is %s; keep one entry", key.Region)
+	}
+	w.scaled[service] = true
 	w.watched[fleet] = append(w.watched[fleet], ecs.Watched{Service: service, Interval: cmp.Or(w.config.AWS.DescribeInterval, interval)})
 	return service, nil
 }
