@@ -177,14 +177,14 @@ func TestAQueueOfTwoServicesGetsANote(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
-	bomb := "x-0: &a0 {maxScaleStep: 1}\n"
+	bomb := []byte("x-0: &a0 {maxScaleStep: 1}\n")
 	for i := range 30 {
-		bomb += fmt.Sprintf("x-%d: &a%[1]d {<<: [*a%d, *a%[2]d, *a%[2]d]}\n", i+1, i)
+		bomb = fmt.Appendf(bomb, "x-%d: &a%[1]d {<<: [*a%d, *a%[2]d, *a%[2]d]}\n", i+1, i)
 	}
 	for want, text := range map[string]string{
 		"limit of 32 MiB":  clean + strings.Repeat("#", yamlfile.MaxBytes),
 		"limit of 50000":   "ecsServiceConfig:\n" + strings.Repeat("- a\n", yamlfile.MaxItems+1),
-		"aliases expand":   bomb + clean + "    scaleInConfig: *a30\n",
+		"aliases expand":   string(bomb) + clean + "    scaleInConfig: *a30\n",
 		"nothing to scale": "",
 	} {
 		if _, err := config.Parse("f.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {

@@ -232,7 +232,9 @@ func TestScaleOutGoesFirstWithinHalfOfTheBudget(t *testing.T) {
 		w.backlog("z", 50)
 		w.wait(poll)
 		w.wantWrites(burst, 5)
-		waiting := func() bool { return slices.ContainsFunc(idle, func(s *fakeecs.Service) bool { return s.Desired() > 1 }) }
+		waiting := func() bool {
+			return slices.ContainsFunc(idle, func(s *fakeecs.Service) bool { return s.Desired() > 1 })
+		}
 		if !waiting() {
 			t.Error("the budget was never short")
 		}
