@@ -122,9 +122,7 @@ func (m moto) account() *strings.Replacer {
 	subnet := func(zone, cidr string) string {
 		return m.field("subnetId", m.call("ec2", "CreateSubnet", "VpcId", vpc, "AvailabilityZone", zone, "CidrBlock", cidr))
 	}
-	certificate := m.post("acm", `{"DomainName": "shop.example.com"}`, http.Header{
-		"Content-Type": {"application/x-amz-json-1.1"}, "X-Amz-Target": {"CertificateManager.RequestCertificate"},
-	})
+	certificate := m.callJSON("acm", "CertificateManager.RequestCertificate", `{"DomainName": "shop.example.com"}`)
 	return strings.NewReplacer(
 		`"Protocol": "TLS"`, `"Protocol": "HTTPS"`, // moto knows no NLB listeners
 		"arn:aws:acm:us-east-1:123456789012:certificate/11111111-2222-3333-4444-555555555555", regexp.MustCompile(`arn:[^"]*`).FindString(certificate),
@@ -144,10 +142,7 @@ func TestTiersAreCreatedInMoto(t *testing.T) {
 	for name, template := range templates(t) {
 		t.Run(name, func(t *testing.T) {
 			m := moto{t, endpoint}
-			m.call("cloudformation", "CreateStack", "StackName", name, "TemplateBody", ids.Replace(template), "Capabilities.member.1", "CAPABILITY_IAM")
-			if status := m.field("StackStatus", m.call("cloudformation", "DescribeStacks", "StackName", name)); status != "CREATE_COMPLETE" {
-				t.Fatalf("the stack is %s", status)
-			}
+			m.create(name, ids.Replace(template))
 			for _, group := range []string{name + "-on-demand", name + "-spot-1"} {
 				reply := m.call("autoscaling", "DescribeAutoScalingGroups", "AutoScalingGroupNames.member.1", group)
 				if state := m.field("LifecycleState", reply); state != "InService" {
