@@ -11,6 +11,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+
+	"github.com/spillway/spillway/internal/cloud"
 )
 
 // A balancer sends work to the instance: a target group, a Classic load balancer or an ECS cluster.
@@ -119,7 +121,7 @@ type clients struct {
 
 // newClients turns the SDK's retries off: persist does them, to the drain's deadline.
 func newClients(config aws.Config) *clients {
-	config.Retryer, config.RetryMaxAttempts = func() aws.Retryer { return aws.NopRetryer{} }, 0
+	config = cloud.NoRetries(config)
 	return &clients{config, autoscaling.NewFromConfig(config)}
 }
 

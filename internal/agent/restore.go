@@ -3,6 +3,8 @@ package agent
 import (
 	"context"
 	"time"
+
+	"github.com/spillway/spillway/internal/cloud"
 )
 
 // restore undoes a drain whose cause has passed.
@@ -53,7 +55,7 @@ func (a *Agent) rejoin(ctx context.Context, name string) bool {
 		a.report(ctx, "cannot rejoin the group", err, "group", name)
 		if attempt >= 3 && ctx.Err() == nil {
 			a.Log.Warn("terminating this instance, which no group manages")
-			a.report(ctx, "this instance is running unmanaged: terminate it", within(ctx, callTimeout, func(ctx context.Context) error { return a.api.terminate(ctx, a.id) }))
+			a.report(ctx, "this instance is running unmanaged: terminate it", cloud.NewAccounts(a.AWS).Terminate(ctx, a.id))
 			pause = 5 * time.Minute
 		}
 		if !sleep(ctx, pause) {

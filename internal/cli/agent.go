@@ -16,11 +16,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
-	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/spillway/spillway/internal/agent"
+	"github.com/spillway/spillway/internal/sdnotify"
 	"github.com/spillway/spillway/internal/secret"
 	"github.com/spillway/spillway/internal/yamlfile"
 )
@@ -150,8 +150,7 @@ func runAgent(cmd *cobra.Command, settings agent.Settings) error {
 	a := agent.New(agent.Options{
 		Settings: settings, AWS: config, MetadataEndpoint: endpoint,
 		Log: logger(cmd), Output: cmd.ErrOrStderr(), BootID: strings.TrimSpace(string(bootID)),
-		Ready: func() { _, _ = daemon.SdNotify(false, daemon.SdNotifyReady) }, // systemd restarts a service that it does not hear from
-		Alive: watchdog(),
+		Ready: sdnotify.Ready, Alive: sdnotify.Watchdog(),
 	})
 	a.ObeySignals(ctx)
 	if settings.HealthListen != "" {
@@ -166,18 +165,6 @@ func runAgent(cmd *cobra.Command, settings agent.Settings) error {
 	}
 	a.Run(ctx)
 	return nil
-}
-
-// watchdog returns a function that tells systemd of life, as often as the unit asks.
-func watchdog() func() {
-	interval, _ := daemon.SdWatchdogEnabled(false) // zero if there is no watchdog
-	var last time.Time
-	return func() {
-		if interval > 0 && time.Since(last) > interval/4 {
-			last = time.Now()
-			_, _ = daemon.SdNotify(false, daemon.SdNotifyWatchdog)
-		}
-	}
 }
 
 // metadataEndpoint follows the SDK's settings, except that an endpoint given outright beats AWS_EC2_METADATA_DISABLED.

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -24,8 +25,8 @@ import (
 	"github.com/aws/smithy-go/encoding/httpbinding"
 )
 
-// These three reads use the SDK's signer but not its SSM, Secrets Manager and S3
-// packages, whose start-up tables would cost every idle agent over 3 MiB.
+// These calls use the SDK's signer but not its SSM, Secrets Manager, S3 and EC2
+// packages, whose start-up tables would cost every idle agent many MiB.
 
 // Parameter reads an SSM parameter, by name or ARN.
 func (a *Accounts) Parameter(ctx context.Context, name string) (string, error) {
@@ -60,6 +61,13 @@ func (a *Accounts) Object(ctx context.Context, bucket, key string, limit int64) 
 		data, _, err = a.send(ctx, r)
 	}
 	return data, err
+}
+
+// Terminate ends an EC2 instance.
+func (a *Accounts) Terminate(ctx context.Context, instanceID string) error {
+	form := url.Values{"Action": {"TerminateInstances"}, "Version": {"2016-11-15"}, "InstanceId.1": {instanceID}}
+	_, _, err := a.send(ctx, request{service: service{"ec2", "EC2"}, method: http.MethodPost, path: "/", body: []byte(form.Encode()), limit: 1 << 20})
+	return err
 }
 
 type service struct{ name, sdkID string }
@@ -110,10 +118,11 @@ func (a *Accounts) send(ctx context.Context, r request) ([]byte, http.Header, er
 	var refusal struct {
 		Code    string `json:"__type"`
 		Message string
+		EC2     struct{ Code, Message string } `xml:"Errors>Error"`
 	}
-	_, _ = json.Unmarshal(data, &refusal), xml.Unmarshal(data, &refusal) // S3 refuses in XML, the others in JSON
+	_, _ = json.Unmarshal(data, &refusal), xml.Unmarshal(data, &refusal) // S3 and EC2 refuse in XML, the others in JSON
 	code := refusal.Code[strings.LastIndex(refusal.Code, "#")+1:]
-	return nil, reply.Header, Brief(&smithy.GenericAPIError{Code: cmp.Or(code, reply.Status), Message: refusal.Message})
+	return nil, reply.Header, Brief(&smithy.GenericAPIError{Code: cmp.Or(code, refusal.EC2.Code, reply.Status), Message: cmp.Or(refusal.Message, refusal.EC2.Message)})
 }
 
 func (r request) sign(ctx context.Context, config aws.Config) (*http.Request, error) {
@@ -125,13 +134,15 @@ func (r request) sign(ctx context.Context, config aws.Config) (*http.Request, er
 	if err != nil {
 		return nil, err
 	}
-	req.Close = true // these reads are rare
+	req.Close = true // these calls are rare
 	sum := sha256.Sum256(r.body)
 	hash := hex.EncodeToString(sum[:])
 	req.Header.Set("X-Amz-Content-Sha256", hash)
 	if r.target != "" {
 		req.Header.Set("X-Amz-Target", r.target)
 		req.Header.Set("Content-Type", "application/x-amz-json-1.1")
+	} else if r.body != nil {
+		req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	}
 	credentials, err := config.Credentials.Retrieve(ctx)
 	if err != nil {
@@ -148,8 +159,8 @@ func (s service) endpoint(ctx context.Context, config aws.Config) (string, error
 	}
 	for _, source := range config.ConfigSources {
 		if source, ok := source.(overrides); ok {
-			if url, found, err := source.GetServiceBaseEndpoint(ctx, s.sdkID); found || err != nil {
-				return url, err
+			if override, found, err := source.GetServiceBaseEndpoint(ctx, s.sdkID); found || err != nil {
+				return override, err
 			}
 		}
 	}

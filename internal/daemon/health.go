@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"time"
 
-	systemd "github.com/coreos/go-systemd/v22/daemon"
+	"github.com/spillway/spillway/internal/sdnotify"
 )
 
 const healthEvery = 2 * time.Second
@@ -18,12 +18,12 @@ func (d *Daemon) showHealth(ctx context.Context) {
 		file = ""
 	}
 	defer os.Remove(file)
-	// Without systemd these do nothing. With it, a lost message ends in a restart, which is the remedy anyway.
-	_, _ = systemd.SdNotify(false, systemd.SdNotifyReady)
+	sdnotify.Ready()
+	alive := sdnotify.Watchdog()
 	for told := false; ctx.Err() == nil; {
 		if !d.Alive() {
 			_ = os.Remove(file) // it may be gone already
-		} else if _, _ = systemd.SdNotify(false, systemd.SdNotifyWatchdog); file != "" {
+		} else if alive(); file != "" {
 			if err := os.WriteFile(file, []byte("alive\n"), 0o644); err != nil && !told {
 				told = true
 				d.Log.Warn("cannot write the health file", "error", err)
