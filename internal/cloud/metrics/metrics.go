@@ -45,6 +45,8 @@ type Point struct {
 // ErrNoData is the error of a metric that has no recent point.
 var ErrNoData = errors.New("CloudWatch has no recent data")
 
+var errLeftOut = errors.New("CloudWatch left it out of its reply")
+
 // A Reader reads the metrics of one account and region.
 type Reader struct {
 	client  *cloudwatch.Client
@@ -85,7 +87,7 @@ func (r *Reader) latest(ctx context.Context, queries []Query, maxAge time.Durati
 	points, byID := make([]Point, len(queries)), map[string]*Point{}
 	for i, q := range queries {
 		id := "m" + strconv.Itoa(i)
-		points[i].Err, byID[id] = ErrNoData, &points[i]
+		points[i].Err, byID[id] = errLeftOut, &points[i]
 		in.MetricDataQueries = append(in.MetricDataQueries, types.MetricDataQuery{Id: &id, MetricStat: q.stat()})
 	}
 	for range maxPages {
@@ -129,6 +131,8 @@ func (p *Point) take(result types.MetricDataResult, oldest time.Time) {
 	if code := result.StatusCode; code == types.StatusCodeInternalError || code == types.StatusCodeForbidden {
 		*p = Point{Err: fmt.Errorf("CloudWatch answers %s for this metric", code)}
 		return
+	} else if errors.Is(p.Err, errLeftOut) {
+		p.Err = ErrNoData
 	}
 	for i, at := range result.Timestamps {
 		if i >= len(result.Values) || !at.After(oldest) {
