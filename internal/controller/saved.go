@@ -47,6 +47,8 @@ func (c *Controller) restore(ctx context.Context, store Store) bool {
 		for _, s := range c.services {
 			s.mu.Lock()
 			kept := saved[s.spec.ID]
+			// The clock of the host that saved these may be ahead, which must not lengthen a cooldown.
+			kept.LastOut, kept.LastIn = notAfterNow(kept.LastOut), notAfterNow(kept.LastIn)
 			s.state = policy.State{Memo: kept.Memo}
 			s.before, s.status.Pause, s.status.Reading, s.status.Decided = s.state, kept.Pause, policy.Reading{}, false
 			s.mu.Unlock()
@@ -54,6 +56,13 @@ func (c *Controller) restore(ctx context.Context, store Store) bool {
 		loaded()
 	})
 	return ctx.Err() == nil
+}
+
+func notAfterNow(t time.Time) time.Time {
+	if now := time.Now(); t.After(now) {
+		return now
+	}
+	return t
 }
 
 func (c *Controller) keepSaving(ctx context.Context, t *term) {
