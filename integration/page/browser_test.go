@@ -27,11 +27,11 @@ var screenshots = flag.String("screenshots", "", "a folder to save pictures of t
 
 // A browser fails its test on any exception or breach of the content policy.
 type browser struct {
-	*testing.T
+	testing.TB
 	ctx context.Context
 }
 
-func launch(t *testing.T) browser {
+func launch(t testing.TB) browser {
 	options := slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
 		chromedp.ExecPath(programs.Find(t, "chromium")), chromedp.DisableGPU, chromedp.WindowSize(1280, 900),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
@@ -60,7 +60,7 @@ func launch(t *testing.T) browser {
 	return browser{t, ctx}
 }
 
-func serve(t *testing.T, handler http.Handler) string {
+func serve(t testing.TB, handler http.Handler) string {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	return server.URL

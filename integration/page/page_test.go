@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -61,7 +62,7 @@ func TestFollowsTheController(t *testing.T) {
 
 	rig.Break(errors.New("connection refused"))
 	b.see("#sources .row", "connection refused")
-	b.see("#problems", "and 2 more services")
+	b.see("#verdict-note", "3 of 3 services affected")
 	b.see("#services [data-is=backlog]", "–")
 	b.shoot("outage")
 }
@@ -77,7 +78,7 @@ func TestHostileNamesStayText(t *testing.T) {
 	rig.Break(errors.New(name))
 	rig.Controller.Report(controller.ProblemReload, errors.New(name))
 	b.click("#tiers .opener")
-	for _, place := range []string{openers, ".faults", ".facts", "#tiers .opener", "#tiers .decisions", "#sources .plain", "#sources td.why", "#problems", "#version"} {
+	for _, place := range []string{openers, "#services td.why", ".facts", "#tiers .opener", "#tiers .decisions", "#sources .plain", "#sources td.why", "#problems", "#version"} {
 		b.see(place, name)
 	}
 	b.count("img", 1) // the logo
@@ -91,14 +92,15 @@ func TestHostileNamesStayText(t *testing.T) {
 }
 
 func TestFiveThousandServices(t *testing.T) {
-	rig, b := statustest.Start(t, statustest.Setup{Services: statustest.Names(5000)}), launch(t)
+	rig, b := statustest.Start(t, statustest.Setup{Services: statustest.Names(5000), Tiers: statustest.Names(1000)}), launch(t)
 	rig.DeleteQueue("prod/worker-4321")
 	address := serve(t, rig.Handler)
 	b.open(address)
 	b.see(openers, "prod/worker-4321")
 	b.see("#pages", "1–50 of 5,000")
 	b.count(openers, 50)
-	b.await(`performance.getEntriesByType("resource").every(r => r.decodedBodySize < 50000)`, "true")
+	b.see("#tiers .shown", "50 of 1,000")
+	b.await(`performance.getEntriesByType("resource").every(r => r.decodedBodySize < 60000)`, "true")
 	b.shoot("first")
 
 	b.click(`#pages [value="1"]`)
@@ -111,10 +113,30 @@ func TestFiveThousandServices(t *testing.T) {
 
 	b.click("#problems .link")
 	b.focusOn("prod/worker-4321")
-	b.see(".faults", "no such queue")
+	b.see("#services td.why", "no such queue")
 
 	b.open(address + "#service=" + url.QueryEscape("prod/worker-2500"))
 	b.see(openers+"[aria-expanded=true]", "prod/worker-2500")
+}
+
+func BenchmarkFiveThousandServices(b *testing.B) {
+	rig, tab := statustest.Start(b, statustest.Setup{Services: statustest.Names(5000), Interval: 15 * time.Second}), launch(b)
+	address := serve(b, rig.Handler)
+	// until gives the milliseconds from start to the frame in which a selector matches.
+	until := func(start, selector string) float64 {
+		ms, _ := strconv.ParseFloat(tab.eval(fmt.Sprintf(`(async (start) => {
+			do await new Promise(requestAnimationFrame); while (!document.querySelector(%q));
+			return performance.now() - start })(%s)`, selector, start)), 64)
+		return ms
+	}
+	var load, search float64
+	for b.Loop() {
+		tab.open(address)
+		load += until("0", ".charts .line")
+		search += until(`(() => { const s = document.querySelector("#search"); s.value = "4321"; s.dispatchEvent(new Event("input")); return performance.now() })()`, "#pages[hidden]")
+	}
+	b.ReportMetric(load/float64(b.N), "ms/load")
+	b.ReportMetric(search/float64(b.N), "ms/search")
 }
 
 func TestKeyboard(t *testing.T) {

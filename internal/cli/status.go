@@ -47,7 +47,7 @@ func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "status [WORD...]",
 		Short:   "Show what a running controller is doing, and why",
-		Long:    "Show what a running controller is doing, and why.\nWords keep the services that match them all: by part of the name, or by limit, problem or source.",
+		Long:    "Show what a running controller is doing, and why.\nWords keep the services and tiers that match them all: by part of the name, or by limit, problem or source.",
 		Example: "  spillway status\n  spillway status prod/ --problems\n  spillway status --json",
 	}
 	addAddressFlag(cmd)

@@ -25,7 +25,7 @@ type Leader struct {
 	Address string `json:"address,omitempty"`
 }
 
-// Totals cover every service, whatever the query. Sums leave out what is unknown.
+// Totals cover everything, whatever the query. Sums leave out what is unknown.
 type Totals struct {
 	Services       int     `json:"services"`
 	WithProblems   int     `json:"withProblems"`
@@ -34,6 +34,8 @@ type Totals struct {
 	UnknownBacklog int     `json:"unknownBacklog"`
 	Desired        int     `json:"desired"`
 	Running        int     `json:"running"`
+	Tiers          int     `json:"tiers"`
+	Sources        int     `json:"sources"`
 }
 
 // A Problem is something that an operator should look at.
@@ -95,6 +97,7 @@ type Service struct {
 	Backlog      *float64  `json:"backlog"`
 	ReceiveRate  *float64  `json:"receiveRate"`
 	ExpectedWait *float64  `json:"expectedWaitSeconds"`
+	MaxWait      float64   `json:"maxWaitSeconds,omitempty"`
 	Running      *int      `json:"running"`
 	Desired      *int      `json:"desired"`
 	Decided      *int      `json:"decided"`

@@ -22,7 +22,7 @@ func TestReport(t *testing.T) {
 		s.DeleteQueue("test/mail")
 		s.pass(2 * time.Second)
 		r := s.report("")
-		same(s, r.Totals, status.Totals{Services: 3, WithProblems: 1, Backlog: 125, UnknownBacklog: 1, Desired: 14, Running: 14})
+		same(s, r.Totals, status.Totals{Services: 3, WithProblems: 1, Backlog: 125, UnknownBacklog: 1, Desired: 14, Running: 14, Tiers: 1, Sources: 1})
 		same(s, ids(r), "test/mail prod/orders prod/mail")
 		same(s, r.Services[0].Backlog, nil)
 		same(s, r.Services[1], status.Service{
@@ -64,6 +64,13 @@ func TestQuery(t *testing.T) {
 		}
 		s.refused(s.call(http.MethodGet, "/api/v1/service?id=x", ""), http.StatusNotFound, "no such service")
 		s.refused(s.call(http.MethodGet, "/api/v1/tier?name=x", ""), http.StatusNotFound, "no such tier")
+	})
+}
+
+func TestTiersAreSearchedAndLimited(t *testing.T) {
+	with(t, statustest.Setup{Tiers: statustest.Names(500)}, func(s site) {
+		r := s.report("limit=50")
+		same(s, []int{len(r.Tiers), r.Totals.Tiers, len(s.report("q=WORKER-049").Tiers)}, []int{50, 500, 10})
 	})
 }
 

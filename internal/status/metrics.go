@@ -123,6 +123,9 @@ func serviceMetrics(e *exposition, services []controller.ServiceStatus) {
 	}
 	each("spillway_service_backlog_messages", "Messages waiting or not yet acknowledged.", func(s *service) policy.Value { return s.Reading.MessageCount })
 	each("spillway_service_expected_wait_seconds", "How long a message that arrives now should take.", func(s *service) policy.Value { return s.Decision.ExpectedWait })
+	each("spillway_service_max_wait_seconds", "The maxMessageWait that is configured.", func(s *service) policy.Value {
+		return policy.Value{N: s.MaxWait.Seconds(), Known: s.MaxWait > 0}
+	})
 	tasks("spillway_service_running_tasks", "Tasks running.", func(s *service) int { return s.Reading.Running })
 	tasks("spillway_service_desired_tasks", "The desired count, as last read.", func(s *service) int { return s.Reading.Desired })
 	tasks("spillway_service_decided_tasks", "The count of the last decision.", func(s *service) int { return s.Decision.Desired })

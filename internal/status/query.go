@@ -108,6 +108,12 @@ func mentions(s *controller.ServiceStatus, word string) bool {
 		slices.ContainsFunc(s.Feeds, func(name string) bool { return strings.EqualFold(name, word) })
 }
 
+func (q query) missesTier(t Tier) bool {
+	return slices.ContainsFunc(q.words, func(word string) bool {
+		return !strings.Contains(strings.ToLower(t.Name), word) && !slices.ContainsFunc(t.Problems, func(p Problem) bool { return word == p.Kind })
+	})
+}
+
 func (q query) page(found []*controller.ServiceStatus) []*controller.ServiceStatus {
 	found = found[min(q.offset, len(found)):]
 	return found[:min(q.limit, len(found))]

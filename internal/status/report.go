@@ -22,11 +22,14 @@ func report(s controller.Snapshot, q query) Report {
 	found := q.find(s.Services)
 	r := Report{
 		Time: s.Time, DryRun: s.DryRun, Leading: s.Leading, Leader: Leader(s.Leader),
-		Totals: totals(s.Services), Problems: groups(s), Matched: len(found),
+		Totals: totals(s), Problems: groups(s), Matched: len(found),
 		Sources: views(s.Feeds, sourceView), Tiers: views(s.Tiers, tierView), Services: views(q.page(found), serviceView),
 	}
 	slices.SortStableFunc(r.Sources, func(a, b Source) int { return cmp.Compare(len(b.Problems), len(a.Problems)) })
 	slices.SortStableFunc(r.Tiers, func(a, b Tier) int { return cmp.Compare(len(b.Problems), len(a.Problems)) })
+	// Each service with a twin is a tier, so these lists can be as long as that of the services.
+	r.Tiers = slices.DeleteFunc(r.Tiers, q.missesTier)
+	r.Sources, r.Tiers = r.Sources[:min(q.limit, len(r.Sources))], r.Tiers[:min(q.limit, len(r.Tiers))]
 	return r
 }
 
@@ -53,7 +56,7 @@ func serviceView(s *controller.ServiceStatus) Service {
 	r, d := &s.Reading, &s.Decision
 	v := Service{
 		ID: s.ID, Sources: append([]string{}, s.Feeds...), Time: r.Time, Pause: (*Pause)(s.Pause), Problems: views(s.Problems, problemView),
-		Backlog: r.MessageCount.Pointer(), ReceiveRate: r.MessageReceiveRate.Pointer(),
+		Backlog: r.MessageCount.Pointer(), ReceiveRate: r.MessageReceiveRate.Pointer(), MaxWait: s.MaxWait.Seconds(),
 	}
 	switch {
 	case s.Decided:
@@ -67,10 +70,10 @@ func serviceView(s *controller.ServiceStatus) Service {
 	return v
 }
 
-func totals(services []controller.ServiceStatus) Totals {
-	t := Totals{Services: len(services)}
-	for i := range services {
-		s := &services[i]
+func totals(all controller.Snapshot) Totals {
+	t := Totals{Services: len(all.Services), Tiers: len(all.Tiers), Sources: len(all.Feeds)}
+	for i := range all.Services {
+		s := &all.Services[i]
 		if len(s.Problems) > 0 {
 			t.WithProblems++
 		}

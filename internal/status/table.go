@@ -97,7 +97,11 @@ func serviceCells(s Service) []string {
 			limit += " until " + s.Pause.Until.Local().Format("Jan 2 15:04")
 		}
 	}
-	return []string{s.ID, backlog, seconds(s.ExpectedWait), running, desired, cmp.Or(limit, unknownCell), why(s.Problems, s.Reason)}
+	wait := seconds(s.ExpectedWait)
+	if s.MaxWait > 0 {
+		wait += "/" + seconds(&s.MaxWait)
+	}
+	return []string{s.ID, backlog, wait, running, desired, cmp.Or(limit, unknownCell), why(s.Problems, s.Reason)}
 }
 
 func tierCells(t Tier) []string {

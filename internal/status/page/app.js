@@ -92,7 +92,7 @@ async function reveal(problem) {
   if (problem.scope === "service") {
     await search({ q: ($("#search").value = problem.kind), only: "", service: problem.name });
   } else if (problem.scope === "tier") {
-    await change({ tier: problem.name });
+    await search({ q: ($("#search").value = problem.kind), tier: problem.name });
   }
   $(`#${problem.scope}s`).scrollIntoView({ block: "start" });
   $(`#${problem.scope}s [aria-expanded=true]`)?.focus({ preventScroll: true });
@@ -113,7 +113,12 @@ function draw(details) {
   showConnection(null);
   $("#content").hidden = false;
   for (const name of ["problems", "tiers", "sources"]) $(`#${name}`).hidden = report[name].length === 0;
-  $("#services").hidden = $("#totals").hidden = report.totals.services === 0;
+  for (const name of ["tiers", "sources"]) {
+    const shown = report[name].length, all = report.totals[name];
+    write($(`#${name} .shown`), shown < all ? `${number(shown)} of ${number(all)}, problems first` : "");
+  }
+  $("#totals").hidden = report.totals.services === 0;
+  $("#services").hidden = report.totals.services === 0 && !state.q; // a search must stay where it can be cleared
   drawSummary(report);
   drawControls(report);
   lists.problems.show(report.problems);
@@ -125,8 +130,8 @@ function draw(details) {
   }
 }
 
-function verdict({ leading, leader, problems, totals, tiers, sources }) {
-  const all = [[totals.services, "service"], [tiers.length, "Spot tier"], [sources.length, "source"]];
+function verdict({ leading, leader, problems, totals, sources }) {
+  const all = [[totals.services, "service"], [totals.tiers, "Spot tier"], [totals.sources, "source"]];
   const watched = all.filter(([n]) => n > 0).map(([n, noun]) => plural(n, noun)).join(", ");
   const paused = totals.paused ? ` ${number(totals.paused)} paused.` : "";
   if (!leading) {

@@ -5,7 +5,10 @@ import { between, clock, date, duration, number, short } from "./format.js";
 
 const servicePlots = [
   { title: "Backlog", height: 72, scale: short, value: number, lines: [{ key: "backlog", color: "blue", label: "messages", filled: true }] },
-  { title: "Expected wait", height: 48, scale: duration, value: duration, lines: [{ key: "expectedWaitSeconds", color: "violet", label: "", filled: true }] },
+  {
+    title: "Wait", height: 56, scale: duration, value: duration,
+    lines: [{ key: "expectedWaitSeconds", color: "violet", label: "expected", filled: true }, { key: "goal", color: "ink", label: "goal" }],
+  },
   {
     title: "Tasks", height: 72, scale: short, value: number, stepped: true,
     lines: [{ key: "running", color: "green", label: "running", filled: true }, { key: "desired", color: "ink", label: "desired" }],
@@ -64,9 +67,10 @@ export class Detail {
 
   show(detail, report) {
     const { view } = this;
-    this.charts.show(detail.history, Date.parse(report.time) / 1000);
+    const goal = detail.history.time.map(() => detail.maxWaitSeconds ?? null);
+    this.charts.show({ ...detail.history, goal }, Date.parse(report.time) / 1000);
     this.decisions.show(detail.decisions);
-    this.faults.show(detail.problems);
+    this.faults.show(detail.problems.slice(1)); // the row tells of the first
     write(view.facts, this.facts(detail, report.time).filter(Boolean).join(" · "));
     view.undecided.hidden = detail.decisions.length > 0;
     view.decisions.hidden = !view.undecided.hidden;

@@ -11,14 +11,14 @@ export const plural = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const clock = (time) => clockFace.format(new Date(time));
 export const date = (time) => calendar.format(new Date(time));
 
+// duration is written as the reasons write it, such as 2m21s.
 export function duration(seconds) {
   if (seconds == null) return unknown;
-  if (seconds > 0 && seconds < 1) return `${Math.ceil(seconds * 1000)} ms`;
-  if (seconds < 10) return `${exact.format(seconds)} s`;
-  if (seconds < 120) return `${Math.round(seconds)} s`;
-  if (seconds < 7200) return `${Math.round(seconds / 60)} min`;
-  if (seconds < 172800) return `${exact.format(seconds / 3600)} h`;
-  return `${short(seconds / 86400)} d`;
+  if (seconds > 0 && seconds < 1) return `${Math.ceil(seconds * 1000)}ms`;
+  if (seconds < 10) return `${exact.format(seconds)}s`;
+  if (seconds >= 172800) return `${short(seconds / 86400)}d`;
+  const [n, large, small] = seconds < 3599.5 ? [Math.round(seconds), "m", "s"] : [Math.round(seconds / 60), "h", "m"];
+  return (n >= 60 ? Math.floor(n / 60) + large : "") + (n % 60 ? (n % 60) + small : "");
 }
 
 // between takes both times from the controller, since the browser's clock may be wrong.

@@ -6,7 +6,7 @@ import { between, duration, number, plural, unknown } from "./format.js";
 function mark(view, problems, limit, known = true) {
   const kinds = [...new Set(problems.map((p) => p.kind))];
   const badges = kinds.map((kind) => ["badge bad", kind]);
-  if (limit && !kinds.some((kind) => kind.endsWith(limit))) badges.push([limit === "paused" ? "badge warn" : "badge", limit]);
+  if (limit && !kinds.some((kind) => kind.endsWith(limit) || (limit === "unknown" && kind === "source-unreadable"))) badges.push([limit === "paused" ? "badge warn" : "badge", limit]);
   view.root.dataset.health = kinds.length ? "bad" : limit === "paused" ? "paused" : known ? "good" : "unknown";
   if (view.marked !== String(badges)) view.badges.replaceChildren(...badges.map((badge) => span(...badge)));
   view.marked = String(badges);
@@ -22,9 +22,11 @@ export function drawService(view, s) {
     name: s.id,
     backlog: number(s.backlog),
     wait: duration(s.expectedWaitSeconds),
+    goal: s.maxWaitSeconds ? ` / ${duration(s.maxWaitSeconds)}` : "",
     tasks: s.desired === null ? unknown : `${number(s.running)} / ${number(s.desired)}`,
     next: s.decided === s.desired ? "" : ` → ${number(s.decided)}`,
   });
+  view.wait.className = s.expectedWaitSeconds > s.maxWaitSeconds ? "red" : "";
   explain(view, s.problems[0]?.message ?? s.reason);
   mark(view, s.problems, s.pause ? "paused" : s.limit, s.desired !== null);
 
