@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
 	"github.com/spillway/spillway/internal/backfill"
 	"github.com/spillway/spillway/internal/yamlfile"
 )
@@ -160,6 +162,11 @@ func (t *WebTier) check(at yamlfile.At) {
 		onDemand.Key("max").Notef("leaves room to cover %d of up to %d Spot instances; %d would cover them all", room, spotMax, t.OnDemand.Min+spotMax)
 	}
 	t.Blueprint.check(at)
+	for key, text := range map[string]string{"certificateArn": t.LoadBalancer.CertificateARN, "targetGroupArn": t.LoadBalancer.TargetGroupARN} {
+		if parsed, err := arn.Parse(text); err == nil && t.Region != "" && parsed.Region != "" && parsed.Region != t.Region {
+			at.Key("loadBalancer").Key(key).Errorf("is in %s, but the tier's region is %s; make them agree", parsed.Region, t.Region)
+		}
+	}
 }
 
 // checkExisting refuses the keys that only a stack reads, which would seem to be in force and not be.
@@ -205,6 +212,7 @@ func (g *Group) check(at yamlfile.At, least int) {
 	switch {
 	case !at.Key("max").Set():
 		at.Key("max").Errorf("is missing; add the most instances that the group may have")
+	case at.Key("max").Flawed():
 	case least > g.Max:
 		at.Key("min").Errorf("the floor of %d is above the maximum of %d; lower min or raise max", least, g.Max)
 	case least == 0:
@@ -224,7 +232,7 @@ func arm(instanceType string) bool {
 func (s Scaling) check(at yamlfile.At) {
 	percentage(at.Key("outCpu"), s.OutCPU)
 	percentage(at.Key("inPercent"), float64(s.InPercent))
-	if s.InCPU >= s.OutCPU {
+	if s.InCPU >= s.OutCPU && !at.Key("outCpu").Flawed() {
 		at.Errorf("inCpu (%g) must be below outCpu (%g), or the group would grow and shrink in turn", s.InCPU, s.OutCPU)
 	}
 	if s.OutPercent == 0 {

@@ -78,6 +78,8 @@ func (b *Blueprint) check(at yamlfile.At) {
 	}
 	if strings.HasPrefix(b.StartupScript, "#cloud-config") {
 		at.Key("startupScript").Errorf("is cloud-config, but it is run as a program; write it as a script")
+	} else if script := strings.TrimSpace(b.StartupScript); strings.HasPrefix(script, "#") && !strings.Contains(script, "\n") {
+		at.Key("startupScript").Errorf("is one line that starts with #, so it would run nothing; write startupScript: | to keep its line breaks")
 	}
 	b.LoadBalancer.check(at.Key("loadBalancer"))
 	b.App.check(at.Key("app"))

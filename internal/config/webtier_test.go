@@ -35,6 +35,10 @@ func TestWebTierMistakes(t *testing.T) {
 		{"sha256: 0123", "sha256: ", "64-digit"},
 		{"  agent:", "  app: {port: 8099}\n  agent:", "the application's port too"},
 		{"name: shop", "name: ${x}", "cannot name a tier"},
+		{"max: 40", "max: -1", "is negative"},
+		{"max: 40", "max: 40, scaling: {outCpu: 75%}", "not a number"},
+		{"name: shop", "name: shop\n  region: eu-west-1", "is in us-east-1, but the tier's region is eu-west-1"},
+		{"startupScript: |", "startupScript: >", "keep its line breaks"},
 		{"#!/bin/sh", "#cloud-config", "write it as a script"},
 	} {
 		_, err := Parse("f", []byte(strings.Replace(string(example), c.from, c.to, 1)))
