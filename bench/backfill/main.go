@@ -30,5 +30,9 @@ func main() {
 			fmt.Printf("%-9s %6.0fm %5d %19s %17s %23s %19s\n", clock(d.outages[i].start), d.outages[i].length.Minutes(), o.lost,
 				span(o.failed, o.requested), span(o.noticed, o.replaced), span(o.deregistered, o.replaced), span(o.steady, o.handedBack))
 		}
+		fmt.Printf("\n%-28s %23s\n", "tiers that lose Spot at once", "failure to last request")
+		for _, tiers := range []int{1, 10, 25} {
+			synctest.Test(t, func(t *testing.T) { fmt.Printf("%-28d %23s\n", tiers, loseAll(t, tiers)) })
+		}
 	}}}, nil, nil)
 }

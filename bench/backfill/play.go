@@ -27,9 +27,8 @@ const (
 )
 
 // Every setting that matters is the default.
-const tierFile = `
-webTiers:
-- name: shop
+const tierEntry = `
+- name: shop%d
   vpcId: vpc-0123456789abcdef0
   subnets: [subnet-0123456789abcdef0, subnet-0123456789abcdef1]
   loadBalancer: {plainHttp: true}
@@ -37,6 +36,18 @@ webTiers:
   onDemand: {instanceTypes: [m7i.large], min: 2, max: %d}
   spot: [{instanceTypes: [m7i.large], min: 2, max: %d}]
 `
+
+func configure(t *testing.T, tiers, spotMax int) ([]byte, *config.Config) {
+	file := []byte("webTiers:")
+	for i := range tiers {
+		file = fmt.Appendf(file, tierEntry, i, 0, spotMax+2, spotMax)
+	}
+	c, err := config.Parse("tier", file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return file, c
+}
 
 type result struct {
 	short, cost float64
@@ -53,12 +64,7 @@ type timeline struct {
 }
 
 func play(t *testing.T, d day, s setup) (r result) {
-	most := int(2 * d.peak)
-	file := fmt.Appendf(nil, tierFile, 0, most+2, most)
-	c, err := config.Parse("tier", file)
-	if err != nil {
-		t.Fatal(err)
-	}
+	file, c := configure(t, 1, int(2*d.peak))
 	aws, spec, start := sandbox.NewAWS(), &c.WebTiers[0], time.Now()
 	tier := faketier.NewCloud(aws).Add(spec, faketier.Usual, max(2, int(math.Ceil(d.load(0)/0.6))-2))
 	load := func() float64 { return d.load(time.Since(start)) }
