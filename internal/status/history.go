@@ -15,7 +15,7 @@ import (
 const (
 	span = 3600 // seconds
 
-	allPoints   = 100_000
+	allPoints   = 50_000
 	longestStep = 60 // seconds
 
 	allDecisions    = 15_000

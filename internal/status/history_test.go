@@ -23,7 +23,7 @@ func event(id string, second int, backlog float64, from, to int, limit policy.Li
 }
 
 func TestHistoryIsBoundedAndKeepsPeaks(t *testing.T) {
-	for _, c := range []struct{ services, interval, kib int }{{1, 1, 100}, {100, 5, 4 << 10}, {5000, 30, 8 << 10}} {
+	for _, c := range []struct{ services, interval, kib int }{{1, 1, 100}, {100, 2, 2 << 10}, {5000, 30, 8 << 10}} {
 		h := NewHistory()
 		for second := 0; second <= 2*span; second += c.interval {
 			for i := range c.services {

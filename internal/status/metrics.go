@@ -14,16 +14,20 @@ import (
 	"github.com/spillway/spillway/internal/policy"
 )
 
+// compressFrom is a number of services. With fewer, a compressor's megabyte is far more than it saves.
+const compressFrom = 500
+
 func (s *server) metrics(w http.ResponseWriter, r *http.Request) {
+	snapshot := current(s.controller.Snapshot())
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 	var out io.Writer = w
-	if strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
+	if len(snapshot.Services) >= compressFrom && strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
 		w.Header().Set("Content-Encoding", "gzip")
 		zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // fails only on a bad level
 		defer zipped.Close()
 		out = zipped
 	}
-	e, snapshot := &exposition{out: bufio.NewWriterSize(out, 32<<10)}, current(s.controller.Snapshot())
+	e := &exposition{out: bufio.NewWriterSize(out, 32<<10)}
 	s.processMetrics(e, snapshot)
 	problemMetrics(e, snapshot)
 	sourceMetrics(e, snapshot.Feeds)
