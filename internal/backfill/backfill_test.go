@@ -93,11 +93,11 @@ func TestScaleOutThatMovesIsNoShortage(t *testing.T) {
 
 func TestBacksOffWhileSpotComesAndGoes(t *testing.T) {
 	s := newStory(t)
-	for _, wait := range []time.Duration{1, 2, 4, 4} {
+	for _, wait := range []time.Duration{time.Minute, 2 * time.Minute, 4 * time.Minute, 4 * time.Minute} {
 		s.spot(0, 0, noCapacity)
 		s.expect(3*time.Minute, 10)
 		s.spot(10, 0, "")
-		s.expect(wait * time.Minute)
+		s.expect(wait)
 		s.expect(90*time.Second, 8, 6, 4, 2, 0)
 	}
 	s.expect(time.Hour)

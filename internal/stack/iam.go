@@ -202,6 +202,8 @@ func (g *grants) tier(t *config.WebTier) {
 	}
 }
 
+var mayBeWholeARN = regexp.MustCompile(`^arn:.*-[[:alnum:]]{6}$`)
+
 func (g *grants) secrets(refs []secret.Ref) {
 	for _, ref := range refs {
 		if ref.SSM != "" {
@@ -211,7 +213,7 @@ func (g *grants) secrets(refs []secret.Ref) {
 			// A secret's whole ARN ends in six random characters, which a name or a partial ARN lacks.
 			resource := g.named("secretsmanager", "secret:", name)
 			g.add(config.Account{}, readSecrets, resource+"-??????")
-			if mayBeWhole, _ := regexp.MatchString(`^arn:.*-[[:alnum:]]{6}$`, name); mayBeWhole {
+			if mayBeWholeARN.MatchString(name) {
 				g.add(config.Account{}, readSecrets, resource)
 			}
 		}

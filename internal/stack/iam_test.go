@@ -204,10 +204,11 @@ webTiers: [{name: shop, onDemand: {groupName: "web*"}, spot: [{groupName: spot}]
 }
 
 func TestIAMAndControllerMistakes(t *testing.T) {
-	many := solace + "ecsServiceConfig:\n"
+	var entries strings.Builder
 	for i := range 300 {
-		many += strings.Replace(strings.TrimPrefix(onQueue, "ecsServiceConfig:\n"), "orders", fmt.Sprint("orders-", i), 1)
+		entries.WriteString(strings.Replace(strings.TrimPrefix(onQueue, "ecsServiceConfig:\n"), "orders", fmt.Sprint("orders-", i), 1))
 	}
+	many := solace + onQueue + entries.String()
 	const stored = "stack --controller --stored-at=ssm:/spillway/config"
 	for _, c := range []struct {
 		file, args string

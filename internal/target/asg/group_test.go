@@ -27,8 +27,8 @@ func TestSurveyCountsByWeightAndHistory(t *testing.T) {
 
 func TestLastFailure(t *testing.T) {
 	now := time.Now()
-	activity := func(secondsAgo time.Duration, description string, status types.ScalingActivityStatusCode) types.Activity {
-		return types.Activity{StartTime: new(now.Add(-secondsAgo * time.Second)), Description: &description, StatusCode: status, StatusMessage: new("why")}
+	activity := func(secondsAgo int, description string, status types.ScalingActivityStatusCode) types.Activity {
+		return types.Activity{StartTime: new(now.Add(-time.Duration(secondsAgo) * time.Second)), Description: &description, StatusCode: status, StatusMessage: new("why")}
 	}
 	const launch = "Launching a new EC2 instance"
 	for name, c := range map[string]struct {
