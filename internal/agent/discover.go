@@ -160,7 +160,8 @@ func (s *survey) probeAll(ctx context.Context, g group) {
 	}
 	if g.name != "" && !s.KeepInGroup {
 		s.probe(ctx, g.name, "detach", func(ctx context.Context) error { return s.api.detach(ctx, g.name, nobody, false) })
-		s.probe(ctx, g.name, "attach", func(ctx context.Context) error { return s.api.attach(ctx, g.name, nobody) })
+		// Attaching raises the desired capacity for each instance named, so this names none.
+		s.probe(ctx, g.name, "attach", func(ctx context.Context) error { return s.api.attach(ctx, g.name) })
 	}
 	if g.hook.name != "" {
 		s.probe(ctx, g.name, "heartbeat", func(ctx context.Context) error { return s.api.heartbeat(ctx, g, nobody) })

@@ -139,8 +139,8 @@ func (c *clients) detach(ctx context.Context, name, id string, decrement bool) e
 	return err
 }
 
-func (c *clients) attach(ctx context.Context, name, id string) error {
-	_, err := c.groups.AttachInstances(ctx, &autoscaling.AttachInstancesInput{AutoScalingGroupName: &name, InstanceIds: []string{id}})
+func (c *clients) attach(ctx context.Context, name string, ids ...string) error {
+	_, err := c.groups.AttachInstances(ctx, &autoscaling.AttachInstancesInput{AutoScalingGroupName: &name, InstanceIds: ids})
 	return err
 }
 
