@@ -50,6 +50,7 @@ type sourceModel string
 
 const (
 	exactSource       sourceModel = "exact"
+	sampledSource     sourceModel = "sampled"
 	counterlessSource sourceModel = "no-counter"
 	approximateSource sourceModel = "approximate"
 )
@@ -91,7 +92,7 @@ func addSimulateFlags(cmd *cobra.Command) *simulateFlags {
 	flags.Var(numberFlag(&f.startJitter, 0, 1), "start-up-spread", "the share by which start-up varies either way")
 	flags.Var(spanFlag(&f.stopTimeout, 0), "stop-timeout", "how long a stopped task may go on with its job")
 
-	flags.Var(choiceFlag(&f.source, exactSource, counterlessSource, approximateSource), "source", "what the queue reports (default: what the first configuration's queues do)")
+	flags.Var(choiceFlag(&f.source, exactSource, sampledSource, counterlessSource, approximateSource), "source", "what the queue reports (default: what the first configuration's queues do)")
 	flags.Var(pairFlag("TIME:LENGTH", f.addOutage), "outage", "the queue cannot be read for a while, such as 1h:5m; may be repeated")
 
 	flags.Var(spanFlag(&f.lateAfter, time.Millisecond), "late-after", "the wait above which a message is late (default: the first maxMessageWait)")

@@ -213,8 +213,11 @@ func (s *simulation) setSource() {
 	source := sim.Source{Outages: s.outages, MessageKiB: usualMessageKiB}
 	switch cmp.Or(s.source, modelOf(s.candidates[0].service.Queues)) {
 	case approximateSource:
-		source.NoCounter, source.Noise, source.Lag = true, 0.1, 15*time.Second
+		source.NoCounter, source.LateRate, source.Noise, source.Lag = true, true, 0.1, 15*time.Second
 		s.state("Source", "source", "no arrival counter; counts %s old and off by %.0f%%", report.Span(source.Lag.Seconds()), 100*source.Noise)
+	case sampledSource:
+		source.Sampled = 5 * time.Second
+		s.state("Source", "source", "an arrival counter up to %s old, and counts up to twice that", report.Span(source.Sampled.Seconds()))
 	case counterlessSource:
 		source.NoCounter = true
 		s.state("Source", "source", "exact counts, no arrival counter")
@@ -236,6 +239,8 @@ func modelOf(queues []config.Queue) sourceModel {
 			return approximateSource
 		case q.CloudWatch != nil, q.Prometheus != nil && q.Prometheus.ReceivedQuery == "":
 			model = counterlessSource
+		case model == exactSource && (q.RabbitMQ != nil || q.Prometheus != nil):
+			model = sampledSource
 		}
 	}
 	return model

@@ -80,7 +80,11 @@ func (w *world) playSecond(at time.Duration) Point {
 	t.length = 1 / float64(ticks)
 	for i := range ticks {
 		t.now = start + float64(i)*t.length
-		if now := at + time.Duration(i)*time.Second/time.Duration(ticks); now >= w.nextReading {
+		now := at + time.Duration(i)*time.Second/time.Duration(ticks)
+		if w.Source.Sampled > 0 {
+			w.sample(now)
+		}
+		if now >= w.nextReading {
 			w.decide(now)
 		}
 		w.admit()

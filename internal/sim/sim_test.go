@@ -168,18 +168,36 @@ func TestTheSourceShowsItsFaults(t *testing.T) {
 	r := readings(Source{Resets: []time.Duration{20 * time.Second}, Outages: []Span{{30 * time.Second, 40 * time.Second}}, Failovers: []time.Duration{50 * time.Second}})
 	late := readings(Source{Lag: 20 * time.Second, NoCounter: true, NoRate: true})[50]
 	blurred := readings(Source{Noise: 0.2})[50]
+	sampled := readings(Source{Sampled: 5 * time.Second})[50]
+	counted, backlog := sampled.MessagesReceived.N, sampled.MessageCount.N
 	for what, ok := range map[string]bool{
 		"count":    r[10].MessageCount.N == 100 && r[10].MessageReceiveRate.N == 10 && r[10].Unacknowledged.N == 7,
 		"reset":    r[15].MessagesReceived.N == 150 && r[25].MessagesReceived.N == 50,
 		"outage":   !r[35].MessageCount.Known && r[40].MessageCount.N == 400,
 		"failover": r[45].Origin != r[50].Origin && r[55].MessagesReceived.N-r[50].MessagesReceived.N == 50,
 		"lag":      late.MessageCount.N == 300 && !late.MessagesReceived.Known && !late.MessageReceiveRate.Known,
+		"sampling": 450 <= counted && counted < 500 && counted-50 <= backlog && backlog < counted && sampled.MessageReceiveRate.N == 10,
 		"noise":    blurred.Approximate && blurred.MessageCount.N != 500,
 	} {
 		if !ok {
 			t.Errorf("%s is not shown", what)
 		}
 	}
+}
+
+func TestALateRateRisesAfterThreeMinutesAndFallsAfterFive(t *testing.T) {
+	var high []time.Duration
+	run(t, fixed(1), Scenario{
+		Duration: 20 * time.Minute, Paced: true, TaskRate: Steady(1), Source: Source{LateRate: true},
+		Arrivals: Steady(0).Then(time.Minute, Steady(10)).Then(10*time.Minute, Steady(0)),
+		Watch: func(at time.Duration, r policy.Reading, _ policy.Decision) {
+			if r.MessageReceiveRate.N == 10 {
+				high = append(high, at)
+			}
+		},
+	})
+	near(t, "first minute", high[0].Minutes(), 4, 0)
+	near(t, "last minute", high[len(high)-1].Minutes(), 15, 0.01)
 }
 
 func TestNoMessageIsLostAndRunsRepeat(t *testing.T) {
