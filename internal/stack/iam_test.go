@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -22,6 +21,7 @@ import (
 	"github.com/spillway/spillway/internal/sandbox/fakedynamodb"
 	"github.com/spillway/spillway/internal/sandbox/fakeecs"
 	"github.com/spillway/spillway/internal/sandbox/fakesemp"
+	"github.com/spillway/spillway/internal/sandbox/fakesqs"
 	"github.com/spillway/spillway/internal/sandbox/faketier"
 	"github.com/spillway/spillway/internal/sandbox/fakevault"
 	"github.com/spillway/spillway/internal/wire"
@@ -30,7 +30,7 @@ import (
 const (
 	role    = "arn:aws:iam::" + sandbox.Account + ":role/scaler"
 	server  = `"http://127.0.0.1:1", username: ` + fakesemp.Username + ", "
-	sqsURL  = `"https://sqs.eu-west-1.amazonaws.com/210987654321/orders"`
+	sqsURL  = `"https://sqs.eu-west-1.amazonaws.com/` + sandbox.Account + `/orders"`
 	newTier = `
   vpcId: vpc-0123456789abcdef0
   subnets: [subnet-0123456789abcdef0, subnet-0123456789abcdef1]
@@ -79,6 +79,7 @@ func TestThePrintedPolicyIsEnoughAndAllOfItIsUsed(t *testing.T) {
 		"secret":           {file: broker("passwordFrom: {secretsManager: broker}") + onQueue},
 		"parameter":        {file: broker("passwordFrom: {ssm: /broker}") + onQueue},
 		"sqs":              {file: service("queues: [sqs: {queueUrl: "+sqsURL+"}]", "maxMessageWait: 30s")},
+		"another's queue":  {file: service("queues: [sqs: {queueUrl: "+strings.Replace(sqsURL, sandbox.Account, "210987654321", 1)+"}]", "maxMessageWait: 30s")},
 		"sqs rate as role": {file: service("queues: [sqs: {queueUrl: "+sqsURL+", roleArn: "+role+"}]", "messageReceiveRateTarget: 5")},
 		"cloudwatch":       {file: service("queues: [cloudwatch: {namespace: App, metricName: Jobs, statistic: Sum}]", "messageCountTarget: 5")},
 		"metric as role":   {file: service("metrics: [{name: jobs, target: 5, cloudwatch: {namespace: App, metricName: Jobs, statistic: Sum, roleArn: "+role+"}}]", "")},
@@ -158,10 +159,7 @@ func furnish(t *testing.T, aws *sandbox.AWS, c *config.Config, file string) {
 	vault.SetParameter("/spillway/config", file)
 	vault.SetObject("bucket", "a*$b.yaml", file)
 	fakedynamodb.New(aws).CreateTable("state")
-	sandbox.JSON(aws, "sqs:GetQueueAttributes", func(call *sandbox.Call, in struct{ QueueURL string }) (out struct{ Attributes map[string]string }, err error) {
-		out.Attributes = map[string]string{"ApproximateNumberOfMessages": "20", "ApproximateNumberOfMessagesNotVisible": "0"}
-		return out, call.Authorize(fmt.Sprintf("arn:aws:sqs:%s:%s:%s", call.Region, path.Base(path.Dir(in.QueueURL)), path.Base(in.QueueURL)))
-	})
+	fakesqs.New(aws).Set("eu-west-1", "orders", fakesqs.Queue{Visible: 20})
 	ecs := fakeecs.New(aws)
 	for _, s := range c.Services {
 		ecs.Add(fakeecs.Spec{Region: s.Region, Cluster: "prod", Name: "orders", Desired: 1, Conditions: fakeecs.Conditions{Capacity: new(1)}})
