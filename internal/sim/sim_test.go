@@ -168,21 +168,35 @@ func TestTheSourceShowsItsFaults(t *testing.T) {
 	r := readings(Source{Resets: []time.Duration{20 * time.Second}, Outages: []Span{{30 * time.Second, 40 * time.Second}}, Failovers: []time.Duration{50 * time.Second}})
 	late := readings(Source{Lag: 20 * time.Second, NoCounter: true, NoRate: true})[50]
 	blurred := readings(Source{Noise: 0.2})[50]
-	sampled := readings(Source{Sampled: 5 * time.Second})[50]
-	counted, backlog := sampled.MessagesReceived.N, sampled.MessageCount.N
 	for what, ok := range map[string]bool{
 		"count":    r[10].MessageCount.N == 100 && r[10].MessageReceiveRate.N == 10 && r[10].Unacknowledged.N == 7,
 		"reset":    r[15].MessagesReceived.N == 150 && r[25].MessagesReceived.N == 50,
 		"outage":   !r[35].MessageCount.Known && r[40].MessageCount.N == 400,
 		"failover": r[45].Origin != r[50].Origin && r[55].MessagesReceived.N-r[50].MessagesReceived.N == 50,
 		"lag":      late.MessageCount.N == 300 && !late.MessagesReceived.Known && !late.MessageReceiveRate.Known,
-		"sampling": 450 <= counted && counted < 500 && counted-50 <= backlog && backlog < counted && sampled.MessageReceiveRate.N == 10,
 		"noise":    blurred.Approximate && blurred.MessageCount.N != 500,
 	} {
 		if !ok {
 			t.Errorf("%s is not shown", what)
 		}
 	}
+}
+
+func TestSampledCountsTrailTheTotal(t *testing.T) {
+	const runs, arrivals = 200, 10
+	var totalAge, countAge float64
+	for seed := range uint64(runs) {
+		var last policy.Reading
+		run(t, fixed(0), Scenario{
+			Seed: seed, Duration: 51 * time.Second, Paced: true, Arrivals: Steady(arrivals), TaskRate: Steady(2), Source: Source{Sampled: 5 * time.Second},
+			Watch: func(_ time.Duration, r policy.Reading, _ policy.Decision) { last = r },
+		})
+		totalAge += (50 - last.MessagesReceived.N/arrivals) / runs
+		countAge += (50 - last.MessageCount.N/arrivals) / runs
+		near(t, "rate", last.MessageReceiveRate.N, arrivals, 0)
+	}
+	near(t, "mean age of the total", totalAge, 2.5, 0.15)
+	near(t, "mean age of the counts", countAge, 5, 0.15)
 }
 
 func TestALateRateRisesAfterThreeMinutesAndFallsAfterFive(t *testing.T) {
