@@ -68,7 +68,8 @@ func TestAlertsFire(t *testing.T) {
 	edited := func(from, to string) []string { return []string{strings.Replace(leader, from, to, 1)} }
 
 	rules, _ := filepath.Abs(alerts)
-	file := fmt.Sprintf("rule_files: [%q]\nevaluation_interval: 1m\ntests:\n", rules)
+	var file strings.Builder
+	fmt.Fprintf(&file, "rule_files: [%q]\nevaluation_interval: 1m\ntests:\n", rules)
 	for want, replicas := range map[string][]string{
 		"":                   {leader, follower},
 		"Absent":             {},
@@ -84,15 +85,15 @@ func TestAlertsFire(t *testing.T) {
 			r.SetTier(controller.TierStatus{Problems: []controller.Problem{{Kind: "backfill-blocked"}}})
 		}),
 	} {
-		file += "- interval: 1m\n  input_series:\n" + series(replicas)
-		file += "  promql_expr_test:\n  - expr: group by (alertname) (ALERTS{alertstate=\"firing\"})\n"
-		file += "    eval_time: " + cmp.Or(map[string]string{"": "13h", "LongPause": "13h"}[want], "20m") + "\n    exp_samples:\n"
+		file.WriteString("- interval: 1m\n  input_series:\n" + series(replicas))
+		file.WriteString("  promql_expr_test:\n  - expr: group by (alertname) (ALERTS{alertstate=\"firing\"})\n")
+		file.WriteString("    eval_time: " + cmp.Or(map[string]string{"": "13h", "LongPause": "13h"}[want], "20m") + "\n    exp_samples:\n")
 		for name := range strings.FieldsSeq(want) {
-			file += fmt.Sprintf("    - {labels: '{alertname=\"Spillway%s\"}', value: 1}\n", name)
+			fmt.Fprintf(&file, "    - {labels: '{alertname=\"Spillway%s\"}', value: 1}\n", name)
 		}
 	}
 	path := filepath.Join(t.TempDir(), "test.yaml")
-	if err := os.WriteFile(path, []byte(file), 0o600); err != nil {
+	if err := os.WriteFile(path, []byte(file.String()), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	promtool(t, "", "test", "rules", path)

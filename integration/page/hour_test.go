@@ -37,7 +37,8 @@ type shopService struct {
 }
 
 func bump(minute, middle, width float64) float64 {
-	return math.Exp(-math.Pow((minute-middle)/width, 2))
+	x := (minute - middle) / width
+	return math.Exp(-x * x)
 }
 
 func (s *shopService) Counts() controller.Counts {

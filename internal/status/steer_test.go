@@ -35,6 +35,17 @@ func TestPauseAndResume(t *testing.T) {
 	})
 }
 
+func TestAPauseSetsTheCountDuringAnOutage(t *testing.T) {
+	with(t, shop(), func(s site) {
+		s.Break(errors.New("connection refused"))
+		s.pass(time.Minute)
+		s.steer("pause", `{"service": "prod/mail", "count": 9}`)
+		same(s, s.Desired("prod/mail"), 9)
+		s.steer("pause", `{"service": "prod/mail", "count": 4}`)
+		same(s, s.Desired("prod/mail"), 4)
+	})
+}
+
 func TestMistakenPausesChangeNothing(t *testing.T) {
 	with(t, shop(), func(s site) {
 		for body, words := range map[string]string{
