@@ -133,9 +133,7 @@ func (p *departure) leave(ctx context.Context) {
 	p.record(slices.Concat(active, leaving))
 	if len(active) > 0 {
 		// A balancer that is deregistered from too late still stops sending to a dead instance sooner.
-		err := persist(ctx, func(ctx context.Context) error { return p.balancer.leave(ctx, active) })
-		if err != nil {
-			p.report(ctx, "cannot leave", err, "balancer", p.ref.Name)
+		if p.insist(ctx, "cannot leave", func(ctx context.Context) error { return p.balancer.leave(ctx, active) }, "balancer", p.ref.Name) != nil {
 			p.left, p.delayKnown = wallClock(), false // only a look can now show that the instance is out
 			return
 		}

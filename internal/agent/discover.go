@@ -106,7 +106,7 @@ func (s *survey) run(ctx context.Context) (size int) {
 	s.check(ctx, "instance metadata", s.learnAddresses(ctx))
 	s.check(ctx, "ECS", briefly(ctx, s.learnCluster))
 	s.check(ctx, "Auto Scaling group", briefly(ctx, s.learnGroup))
-	var registered []string
+	registered := []string{}
 	for _, r := range s.refs() {
 		found := s.visit(ctx, r)
 		if size = max(size, found.size); len(found.active) > 0 {
@@ -119,7 +119,7 @@ func (s *survey) run(ctx context.Context) (size int) {
 		g = s.known().group
 	}
 	s.probeAll(ctx, g)
-	if len(s.refs()) == 0 {
+	if len(s.refs()) == 0 && s.known().groupKnown {
 		s.check(ctx, "load balancers", errors.New("none found; name them with --target-group-arn or --load-balancer-name"))
 	}
 	if summary := fmt.Sprint(g.name, g.hook.name, registered); summary != s.summary && ctx.Err() == nil {

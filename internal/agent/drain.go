@@ -131,8 +131,7 @@ func (d *drain) leaveAll(ctx context.Context, released, quiet func()) {
 	}
 	var err error
 	if !known.groupKnown && !d.named() {
-		err = persist(&d.closing, d.learnGroup)
-		d.report(ctx, "cannot find the group's load balancers", err)
+		err = d.insist(ctx, "cannot find the group's load balancers", d.learnGroup)
 		begin(d.refs()...)
 	}
 	// Requests may be coming from a balancer that we do not know, and a reclaim gains nothing from haste.

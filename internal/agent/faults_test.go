@@ -117,6 +117,7 @@ func TestAnOutageOfAWSOnlyDelaysLeaving(t *testing.T) {
 		w.fail(sandbox.ErrInternal, "")
 		h.interrupt("terminate")
 		w.until(30 * s)
+		w.equal("warnings", h.logged("cannot leave yet"), 1)
 		w.fail(nil)
 		w.until(spotWarning)
 		w.between("leaving", h.left(), 30*s, 35*s)
@@ -188,5 +189,20 @@ func TestAFlushThatHangsOnlyHasItsHeadStartAndItsLimit(t *testing.T) {
 		w.between("leaving", h.left(), h.flushed(firstFlush).at.Sub(w.zero)+headStart, aMoment)
 		w.equal("failed flushes", h.logged("flush failed"), 2)
 		w.equal("commands", h.traced(), "stop")
+	})
+}
+
+func TestBalancersFoundOnlyAfterTheDeadlineAreStillLeft(t *testing.T) {
+	inWorld(t, func(w *world) {
+		h := w.fleet(3)
+		h.KeepInGroup = true // a detach would deregister too
+		w.fail(sandbox.ErrInternal, "")
+		h.metadata.Interrupt("terminate", w.zero)
+		h.start().until(10 * s)
+		w.between("the final flush", h.flushed(finalFlush).at, 0, 2*s)
+		w.equal("warnings", h.logged("load balancers yet; still trying"), 1)
+		w.fail(nil)
+		w.until(20 * s)
+		w.between("leaving", h.left(), 10*s, 15*s)
 	})
 }

@@ -25,15 +25,18 @@ func (a *Agent) restore(ctx context.Context) {
 		return
 	}
 	a.update(func(s *state) { s.DetachedFrom = "" })
+	outcome := "back in service"
 	for _, e := range s.Exits {
 		if len(e.Targets) > 0 {
-			err := persist(ctx, func(ctx context.Context) error { return a.api.balancer(e.ref).join(ctx, e.Targets) })
-			a.report(ctx, "cannot register again", err, "balancer", e.Name)
+			join := func(ctx context.Context) error { return a.api.balancer(e.ref).join(ctx, e.Targets) }
+			if a.insist(ctx, "cannot register again", join, "balancer", e.Name) != nil {
+				outcome = "back in service, but not with every load balancer"
+			}
 		}
 	}
 	if ctx.Err() == nil {
 		a.update(func(s *state) { s.Exits = nil })
-		a.Log.Info("back in service")
+		a.Log.Info(outcome)
 	}
 }
 

@@ -28,6 +28,22 @@ func persist(ctx context.Context, call func(context.Context) error) error {
 	}
 }
 
+// insist is persist for a call that the drain needs. It logs the first failure
+// at once, since the instance may not live to see the last.
+func (a *Agent) insist(ctx context.Context, what string, call func(context.Context) error, attributes ...any) error {
+	told := false
+	err := persist(ctx, func(attempt context.Context) error {
+		err := call(attempt)
+		if err != nil && !told && !refused(err) && ctx.Err() == nil {
+			told = true
+			a.Log.Warn(what+" yet; still trying", append(attributes, "error", explain(err))...)
+		}
+		return err
+	})
+	a.report(ctx, what, err, attributes...)
+	return err
+}
+
 // briefly is persist for a call that has an alternative or a later chance.
 func briefly(ctx context.Context, call func(context.Context) error) error {
 	return within(ctx, callTimeout, func(ctx context.Context) error { return persist(ctx, call) })
@@ -59,6 +75,9 @@ func refused(err error) bool {
 // explain names the operation and AWS's answer, without the request id.
 func explain(err error) error {
 	if operation, ok := errors.AsType[*smithy.OperationError](err); ok {
+		if unsent, ok := errors.AsType[*smithyhttp.RequestSendError](err); ok {
+			return fmt.Errorf("%s: %w", operation.Operation(), unsent.Err)
+		}
 		return fmt.Errorf("%s: %w", operation.Operation(), cloud.Brief(operation.Err))
 	}
 	return err

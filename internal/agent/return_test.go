@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"errors"
 	"net/http"
 	"os"
 	"testing"
@@ -167,4 +168,23 @@ func TestAStateFileThatCannotBeWrittenStopsNoDrain(t *testing.T) {
 		w.between("leaving", h.left(), 0, aMoment)
 		w.equal("commands", h.traced(), "stop")
 	})
+}
+
+func TestAnotherFileNamedAsTheStateFileIsKept(t *testing.T) {
+	inWorld(t, func(w *world) {
+		const settings = "flushCommand: sync\n"
+		h := w.fleet(3).withDisk()
+		if err := os.WriteFile(h.StateFile, []byte(settings), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		h.ready().interrupt("terminate")
+		w.until(spotWarning)
+		kept, _ := os.ReadFile(h.StateFile) // a failure shows below
+		w.equal("the file", string(kept), settings)
+		w.equal("warnings", h.logged("running without a state file"), 1)
+		w.equal("commands", h.traced(), "stop")
+	})
+	if _, err := readState(t.TempDir()); !errors.Is(err, errForeign) {
+		t.Errorf("a directory gave %v", err)
+	}
 }

@@ -1,9 +1,11 @@
 package agent
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"net/url"
+	"os/exec"
 	"strconv"
 	"strings"
 	"time"
@@ -20,14 +22,14 @@ type Settings struct {
 	LoadBalancerNames []string `yaml:"loadBalancerNames,omitempty" doc:"A Classic load balancer to leave, in place of those of the Auto Scaling group."`
 
 	FlushCommand string        `yaml:"flushCommand,omitempty" doc:"Shell command that saves what the application holds in memory."`
-	FlushURL     string        `yaml:"flushUrl,omitempty" doc:"URL that does the same when it gets a POST."`
+	FlushURL     string        `yaml:"flushUrl,omitempty" doc:"URL whose POST saves what the application holds in memory."`
 	FlushTimeout time.Duration `yaml:"flushTimeout,omitempty" default:"20s" doc:"Time limit of each flush."`
 	StopCommand  string        `yaml:"stopCommand,omitempty" doc:"Shell command that stops the application after the final flush."`
 	StopTimeout  time.Duration `yaml:"stopTimeout,omitempty" default:"15s" doc:"Time limit of the stop command."`
 	StartCommand string        `yaml:"startCommand,omitempty" doc:"Shell command that undoes the stop command when the instance returns to service without a reboot."`
 
 	HealthListen string `yaml:"healthListen,omitempty" doc:"Address of the agent's own health endpoint, such as :8099."`
-	AppHealthURL string `yaml:"appHealthUrl,omitempty" doc:"The application's health check, which that endpoint mirrors."`
+	AppHealthURL string `yaml:"appHealthUrl,omitempty" doc:"The application's health check, which the agent's health endpoint mirrors."`
 
 	LateRequestWindow time.Duration `yaml:"lateRequestWindow,omitempty" default:"30s" doc:"How long new requests may still arrive after deregistration. Four times this for an NLB."`
 	DrainTimeout      time.Duration `yaml:"drainTimeout,omitempty" default:"6m" doc:"Time allowed for a drain that is not a Spot interruption."`
@@ -61,8 +63,17 @@ func (s Settings) Check(report func(key, mistake string)) {
 		}
 	}
 	for _, u := range [][2]string{{"flushUrl", s.FlushURL}, {"appHealthUrl", s.AppHealthURL}, {"webhookUrl", s.WebhookURL.Reveal()}, {"ecsAgentUrl", s.ECSAgentURL}} {
-		if parsed, err := url.Parse(u[1]); u[1] != "" && (err != nil || parsed.Hostname() == "" || parsed.Scheme != "http" && parsed.Scheme != "https") {
+		if u[1] != "" && !IsURL(u[1]) {
 			report(u[0], "is not a URL; write it like http://127.0.0.1:8080/path")
+		}
+	}
+	// A slip in a command would otherwise show only during an interruption. With -n nothing is run.
+	for _, c := range [][2]string{{"flushCommand", s.FlushCommand}, {"stopCommand", s.StopCommand}, {"startCommand", s.StartCommand}, {"rebalanceCommand", s.RebalanceCommand}} {
+		if c[1] == "" {
+			continue
+		}
+		if out, err := exec.Command("sh", "-n", "-c", c[1]).CombinedOutput(); err != nil {
+			report(c[0], "cannot be run: "+cmp.Or(strings.TrimSpace(string(out)), err.Error()))
 		}
 	}
 	if s.HealthListen != "" {
@@ -81,4 +92,10 @@ func (s Settings) Check(report func(key, mistake string)) {
 			report(limit.key, "must be more than 0")
 		}
 	}
+}
+
+// IsURL reports whether the agent could send a request to text.
+func IsURL(text string) bool {
+	parsed, err := url.Parse(text)
+	return err == nil && parsed.Hostname() != "" && (parsed.Scheme == "http" || parsed.Scheme == "https")
 }

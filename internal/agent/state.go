@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -76,20 +77,39 @@ func (s state) carriedOver(instanceID, bootID string) state {
 	return s
 }
 
+var errForeign = errors.New("it is not the agent's, and would be overwritten")
+
+// readState returns the zero state for a file that is missing, empty or unusable.
+func readState(path string) (saved state, err error) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist), err == nil && info.Mode().IsRegular() && info.Size() == 0:
+		return state{}, nil
+	case err != nil:
+		return state{}, err
+	case !info.Mode().IsRegular() || info.Size() > 1<<20:
+		return state{}, errForeign
+	}
+	data, err := os.ReadFile(path)
+	if err != nil || !bytes.Contains(data, []byte(`"bootId"`)) {
+		return state{}, errors.Join(errForeign, err)
+	}
+	if err := json.Unmarshal(data, &saved); err != nil {
+		return state{}, err
+	}
+	if saved.Version != stateVersion {
+		return state{}, fmt.Errorf("its version is %d, and this agent reads %d", saved.Version, stateVersion)
+	}
+	return saved, nil
+}
+
 func (a *Agent) loadState() {
-	var saved state
-	if a.StateFile != "" {
-		data, err := os.ReadFile(a.StateFile)
-		if err == nil {
-			err = json.Unmarshal(data, &saved)
-		}
-		if err == nil && saved.Version != stateVersion {
-			err = fmt.Errorf("its version is %d, and this agent reads %d", saved.Version, stateVersion)
-		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			saved = state{}
-			a.Log.Warn("ignoring the state file", "file", a.StateFile, "error", err)
-		}
+	saved, err := readState(a.StateFile)
+	if errors.Is(err, errForeign) {
+		a.Log.Warn("running without a state file", "file", a.StateFile, "error", err)
+		a.StateFile = ""
+	} else if err != nil {
+		a.Log.Warn("ignoring the state file", "file", a.StateFile, "error", err)
 	}
 	// Saving at once shows now, not during a drain, whether the file can be written.
 	a.update(func(s *state) { *s = saved.carriedOver(a.id, a.BootID) })

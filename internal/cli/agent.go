@@ -37,6 +37,7 @@ SIGUSR1 drains on request, and SIGUSR2 returns to service.`,
 		Args:    cobra.NoArgs,
 	}
 	file := cmd.Flags().String("config-file", "", "YAML file of these settings; a flag overrides it")
+	cmd.Flags().SortFlags = false // they are grouped by subject
 	given := addAgentFlags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		settings, err := agentSettings(*file, given, cmd.Flags())
@@ -137,7 +138,7 @@ func runAgent(cmd *cobra.Command, settings agent.Settings) error {
 	ctx := cmd.Context()
 	config, err := awsconfig.LoadDefaultConfig(ctx)
 	if err != nil {
-		return usageError(err)
+		return usageError(fmt.Errorf("AWS settings: %w", err))
 	}
 	endpoint, err := metadataEndpoint(config)
 	if err != nil {
@@ -179,9 +180,12 @@ func metadataEndpoint(config aws.Config) (string, error) {
 		case awsconfig.SharedConfig:
 			explicit, mode = s.EC2IMDSEndpoint, s.EC2IMDSEndpointMode
 		}
-		if explicit != "" {
+		switch {
+		case agent.IsURL(explicit):
 			return explicit, nil
-		} else if mode == imds.EndpointModeStateIPv6 {
+		case explicit != "":
+			return "", fmt.Errorf("the metadata endpoint %q is not a URL; write it like http://127.0.0.1:1338", explicit)
+		case mode == imds.EndpointModeStateIPv6:
 			endpoint = "http://[fd00:ec2::254]"
 		}
 	}
