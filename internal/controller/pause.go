@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/spillway/spillway/internal/policy"
@@ -16,6 +17,18 @@ type Pause struct {
 }
 
 func (p *Pause) over(now time.Time) bool { return !p.Until.IsZero() && !now.Before(p.Until) }
+
+// LogValue implements slog.LogValuer.
+func (p *Pause) LogValue() slog.Value {
+	var terms []slog.Attr
+	if p.Count != nil {
+		terms = append(terms, slog.Int("count", *p.Count))
+	}
+	if !p.Until.IsZero() {
+		terms = append(terms, slog.Time("until", p.Until))
+	}
+	return slog.GroupValue(terms...)
+}
 
 func (p *Pause) hold() *policy.Pause {
 	if p == nil {
@@ -47,7 +60,7 @@ func (c *Controller) Hold(ctx context.Context, id string, pause *Pause) error {
 		return err
 	}
 	if pause != nil {
-		c.Log.Info("paused", "service", id)
+		c.Log.Info("paused", "service", id, slog.Any("", pause))
 	} else {
 		c.Log.Info("resumed", "service", id)
 	}
