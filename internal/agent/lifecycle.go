@@ -98,14 +98,14 @@ func (d *drain) holdHook(ctx context.Context) {
 		}
 	}
 	for pause := time.Second; ctx.Err() == nil; pause = min(2*pause, 10*time.Second) {
-		err := persist(ctx, func(ctx context.Context) error { return d.api.complete(ctx, g, d.id) })
-		if err == nil {
+		switch err := persist(ctx, func(ctx context.Context) error { return d.api.complete(ctx, g, d.id) }); {
+		case err == nil:
 			d.Log.Info("completed the lifecycle hook", "hook", g.hook.name)
 			return
-		} else if !inactive(err) {
+		case !inactive(err):
 			d.report(ctx, "cannot complete the lifecycle hook", err, "hook", g.hook.name)
 			return
-		} else if d.pastHooks(ctx) {
+		case d.pastHooks(ctx):
 			return
 		}
 		sleep(ctx, jitter(pause))

@@ -72,7 +72,9 @@ func (s Settings) Check(report func(key, mistake string)) {
 		if c[1] == "" {
 			continue
 		}
-		if out, err := exec.Command("sh", "-n", "-c", c[1]).CombinedOutput(); err != nil {
+		if strings.ContainsRune(c[1], '\u00a0') {
+			report(c[0], "holds a no-break space, which the shell takes for a letter; retype its spaces")
+		} else if out, err := exec.Command("sh", "-n", "-c", c[1]).CombinedOutput(); err != nil {
 			report(c[0], "cannot be run: "+cmp.Or(strings.TrimSpace(string(out)), err.Error()))
 		}
 	}

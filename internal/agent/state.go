@@ -131,12 +131,13 @@ func (a *Agent) remember(change func(*state)) {
 	change(&a.state)
 }
 
-// update changes the state, and reports whether it is now on disk.
-func (a *Agent) update(change func(*state)) bool {
+// update changes the state and saves it.
+func (a *Agent) update(change func(*state)) {
 	a.remember(change)
-	return a.save()
+	a.save()
 }
 
+// save reports whether the state is now on disk.
 func (a *Agent) save() bool {
 	if a.StateFile == "" {
 		return false

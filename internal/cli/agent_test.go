@@ -38,6 +38,7 @@ func TestAgentRefusesMistakesAtStart(t *testing.T) {
 		"--webhook-url=hooks/SECRET":                           "--webhook-url: is not a URL",
 		"--health-listen=8099":                                 "write it like :8099",
 		"--app-health-url=http://127.0.0.1:1":                  "has no effect",
+		"--stop-command=systemctl\u00a0stop":                   "holds a no-break space",
 		`--flush-command=echo "a`:                              "--flush-command: cannot be run: ",
 		"--config-file=" + agentFile(t, "stopCommand: if a\n"): "line 1: stopCommand: cannot be run: ",
 		"--config-file=" + agentFile(t, "flush-command: a\n"):  "did you mean flushCommand?",

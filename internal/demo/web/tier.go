@@ -130,7 +130,8 @@ func (t *Tier) reclaim(ctx context.Context, i *instance) {
 	t.tell("the instance is gone")
 	i.powerOff()
 	target := fakeelb.Target{ID: i.id}
-	for t.balancer.State(target) == fakeelb.Healthy && sleep(ctx, healthInterval/20) {
+	for t.balancer.State(target) == fakeelb.Healthy && ctx.Err() == nil {
+		sleep(ctx, healthInterval/20)
 	}
 	if t.balancer.State(target) == fakeelb.Unhealthy {
 		t.tell("health checks take it out of service")
