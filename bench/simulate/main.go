@@ -44,7 +44,7 @@ func run() error {
 	if err := errors.Join(writeCSV(in("month.csv"), 30), writeCSV(in("300.csv"), 300)); err != nil {
 		return err
 	}
-	fmt.Printf("%-46s %8s %9s\n", "", "time", "memory")
+	fmt.Printf("%-46s %8s %8s %9s\n", "", "time", "CPU", "memory")
 	for _, c := range []struct {
 		name, stdin string
 		days        float64 // of readings on standard input
@@ -65,11 +65,13 @@ func run() error {
 		{"replay a month, wait time", in("30.jsonl"), 30, []string{"replay", waitTime}},
 		{"replay a month, classic", in("30.jsonl"), 30, []string{"replay", classic}},
 	} {
-		took, peakMiB, err := measure(exec.Command(binary, c.args...), c.stdin)
+		cmd := exec.Command(binary, c.args...)
+		took, peakMiB, err := measure(cmd, c.stdin)
 		if err != nil {
 			return fmt.Errorf("%s: %w (run this from the repository's root)", c.name, err)
 		}
-		fmt.Printf("%-46s %6.2f s %5.0f MiB", c.name, took.Seconds(), peakMiB)
+		cpu := cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+		fmt.Printf("%-46s %6.2f s %6.2f s %5.0f MiB", c.name, took.Seconds(), cpu.Seconds(), peakMiB)
 		if c.days > 0 {
 			fmt.Printf(" %8.0f readings/s", c.days*readingsADay/took.Seconds())
 		}
