@@ -57,7 +57,7 @@ func run() error {
 		{name: "a day of three times too much work", args: []string{"simulate", waitTime, "--peak-rate=7000"}},
 		{name: "a month", args: []string{"simulate", waitTime, "--duration=30d"}},
 		{name: "a month from a CSV file, a row a minute", args: []string{"simulate", waitTime, "--task-rate=10", "--traffic", in("month.csv")}},
-		{name: "300 days from a CSV file", args: []string{"simulate", waitTime, "--task-rate=10", "--traffic", in("300.csv")}},
+		{name: "the first day of a CSV file of 300 days", args: []string{"simulate", waitTime, "--task-rate=10", "--duration=1d", "--traffic", in("300.csv")}},
 		{name: "3 days, recorded", args: []string{"simulate", waitTime, "--duration=3d", "--record", in("3.jsonl")}},
 		{name: "a month, recorded", args: []string{"simulate", waitTime, "--duration=30d", "--record", in("30.jsonl")}},
 		{name: "a month from that recording", args: []string{"simulate", waitTime, "--task-rate=10", "--traffic", in("30.jsonl")}},

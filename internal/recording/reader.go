@@ -3,6 +3,7 @@ package recording
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	fastjson "github.com/segmentio/encoding/json"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -105,8 +107,9 @@ func explain(err error, text []byte) error {
 
 func unmarshal(text []byte) (string, policy.Reading, error) {
 	var l line
-	if err := json.Unmarshal(text, &l); err != nil {
-		return "", policy.Reading{}, explain(err, text)
+	// The standard decoder would take most of replay's time, but its errors say more.
+	if err := fastjson.Unmarshal(text, &l); err != nil {
+		return "", policy.Reading{}, explain(cmp.Or(json.Unmarshal(text, new(line)), err), text)
 	}
 	switch {
 	case l.Time.IsZero() || l.Service == "" || l.Desired == nil:

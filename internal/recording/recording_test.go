@@ -2,6 +2,7 @@ package recording
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	fastjson "github.com/segmentio/encoding/json"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/spillway/spillway/internal/policy"
@@ -95,6 +97,20 @@ func FuzzReader(f *testing.F) {
 		again, r2, err := NewReader(bytes.NewReader(line)).Next()
 		if err != nil || again != service || !r2.Time.Equal(r.Time) || r2.Queue != r.Queue || r2.Desired != r.Desired || r.Desired < 0 {
 			t.Fatalf("%s came back as %+v, %v", line, r2, err)
+		}
+	})
+}
+
+func FuzzDecodersAgree(f *testing.F) {
+	f.Add([]byte(clean))
+	f.Add([]byte(strings.Replace(clean, "}", `,"pause":{"count":1},"metrics":{"a":1e3,"b":null},"later":[{}],"Origin":"\u00e9"}`, 1)))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		var fast, standard line
+		if fastjson.Unmarshal(text, &fast) != nil {
+			return
+		}
+		if err := json.Unmarshal(text, &standard); err != nil || !cmp.Equal(fast, standard) {
+			t.Fatal(err, cmp.Diff(fast, standard))
 		}
 	})
 }
