@@ -35,7 +35,7 @@ func (c *Config) checkServers(root yamlfile.At) {
 func (servers Servers) check(list yamlfile.At) {
 	for _, name := range servers.names() {
 		s, at := servers[name], list.Key(name)
-		s.Access.check(at, s.URL)
+		s.check(at, s.URL)
 		for _, ending := range []string{"/api", "/api/v1", "/api/v1/query"} {
 			if strings.HasSuffix(string(s.URL), ending) {
 				at.Key("url").Errorf("ends in %s, which is added to it; remove that", ending)

@@ -17,7 +17,7 @@ import (
 type Queue struct {
 	Ready, Unacked, Bytes int
 	Published, Delivered  int // ever; each is left out until it is above 0
-	Rate                  float64
+	Rate, DeliveryRate    float64
 	Type, State           string // classic and running if empty
 	Arguments             json.RawMessage
 	NoCounts              bool // as before its first statistics
@@ -128,7 +128,7 @@ func (b *Broker) row(name string, q Queue) object {
 		stats["publish"], stats["publish_details"] = value(q.Published), value(object{"rate": value(q.Rate)})
 	}
 	if q.Delivered > 0 {
-		stats["deliver_get"] = value(q.Delivered)
+		stats["deliver_get"], stats["deliver_get_details"] = value(q.Delivered), value(object{"rate": value(q.DeliveryRate)})
 	}
 	if len(stats) > 0 && !b.RatesOff {
 		row["message_stats"] = value(stats)

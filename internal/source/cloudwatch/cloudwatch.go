@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spillway/spillway/internal/cloud/metrics"
@@ -44,11 +45,11 @@ func New(reader *metrics.Reader) *Source { return &Source{reader, source.Catalog
 // Add names a metric, and returns its key.
 func (s *Source) Add(m Metric) string {
 	m.Period, m.MaxAge = cmp.Or(m.Period, time.Minute), cmp.Or(m.MaxAge, usualMaxAge)
-	name := m.Stat + " of " + m.Namespace + " " + m.Name
+	words := []string{m.Stat, "of", m.Namespace, m.Name}
 	for _, d := range m.Dimensions {
-		name += " " + d.Name + "=" + d.Value
+		words = append(words, d.Name+"="+d.Value)
 	}
-	return s.metrics.Add(name, m)
+	return s.metrics.Add(strings.Join(words, " "), m)
 }
 
 // Read implements controller.Source.

@@ -12,7 +12,7 @@ import (
 )
 
 const columns = "name,type,state,node,messages_ready,messages_unacknowledged,message_bytes,exclusive_consumer_tag,arguments.x-single-active-consumer," +
-	"message_stats.publish,message_stats.publish_details.rate,message_stats.deliver_get"
+	"message_stats.publish,message_stats.publish_details.rate,message_stats.deliver_get_details.rate"
 
 // A queue is one row of a page. All but its name may be absent.
 type queue struct {
@@ -33,10 +33,12 @@ type queue struct {
 // stats has each counter only from its first event on.
 type stats struct {
 	Published  source.Number `json:"publish"`
-	Delivered  source.Number `json:"deliver_get"`
-	Publishing struct {
-		Rate source.Number `json:"rate"`
-	} `json:"publish_details"`
+	Publishing details       `json:"publish_details"`
+	Delivering details       `json:"deliver_get_details"`
+}
+
+type details struct {
+	Rate source.Number `json:"rate"`
 }
 
 // A loose value is zero if it has another type, which must not spoil the page. Arguments are
@@ -73,9 +75,11 @@ func (q *queue) sample(counting func() bool) controller.Sample {
 		SpoolUsage:         q.Bytes.MiB(),
 		Origin:             q.Node,
 	}
-	// Without a counter, either nothing has come or it came uncounted, as dead letters do.
-	if !stats.Published.Known && stats.Delivered.N == 0 && read.MessageCount.N == 0 && counting() {
-		read.MessagesReceived, read.MessageReceiveRate = policy.Known(0), policy.Known(0)
+	// Without a counter, either nothing comes or it comes uncounted, as dead letters do.
+	if !stats.Published.Known && stats.Delivering.Rate.N == 0 && read.MessageCount.N == 0 && counting() {
+		if read.MessageReceiveRate = policy.Known(0); !stats.Delivering.Rate.Known {
+			read.MessagesReceived = policy.Known(0)
+		}
 	}
 	if q.Exclusive.value != "" || q.Arguments.value.SingleActive {
 		read.Feeds = policy.ConsumerLimit{Kind: policy.LimitExclusive, Tasks: 1}

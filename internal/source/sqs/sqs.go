@@ -20,8 +20,8 @@ import (
 
 const (
 	action   = "sqs:GetQueueAttributes"
-	inFlight = 16
-	// AWS publishes no quota for this call. This is the lowest that it gives for any SQS action.
+	inFlight = 10 // the connections that the SDK keeps open
+	// AWS publishes no quota for this call. This is that of a FIFO queue's other calls.
 	quotaPerSecond = 300
 )
 
