@@ -91,7 +91,7 @@ func TestUnit(t *testing.T) {
 	h.must(err)
 	defer notices.Close()
 	h.must(notices.SetDeadline(time.Now().Add(time.Minute)))
-	h.env = append(h.env, "NOTIFY_SOCKET="+notices.LocalAddr().String())
+	h.env = append(h.env, "NOTIFY_SOCKET="+notices.LocalAddr().String(), "WATCHDOG_USEC=2000000")
 
 	process := programs.Start(t, setting("ExecStart"))
 	for _, want := range []string{"READY=1", "WATCHDOG=1", "WATCHDOG=1"} {
