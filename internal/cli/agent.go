@@ -164,6 +164,7 @@ func runAgent(cmd *cobra.Command, settings agent.Settings) error {
 		defer server.Close()
 		a.Log.Info("serving the health endpoint", "address", "http://"+listener.Addr().String())
 	}
+	unmapStartupCode()
 	a.Run(ctx)
 	return nil
 }
