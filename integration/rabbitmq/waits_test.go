@@ -18,8 +18,8 @@ import (
 type outcome struct{ mean, p50, p90, p99, tasks float64 }
 
 const (
-	copies = 6  // real services for each rule, half of them on quorum queues
-	seeds  = 20 // simulated runs for each rule
+	copies = 6   // real services for each rule, half of them on quorum queues
+	seeds  = 100 // simulated runs for each rule
 	// horizon is how far task time is counted, and leaves time for the last messages.
 	horizon = 120 * time.Second
 )

@@ -20,7 +20,7 @@ import (
 
 const (
 	jobTime   = 400 * time.Millisecond
-	startUp   = 5 * time.Second
+	startUp   = 7 * time.Second
 	slowAfter = 50 * time.Second
 
 	statisticsPeriod = 5 * time.Second
