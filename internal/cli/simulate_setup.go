@@ -190,7 +190,7 @@ func (s *simulation) setTraffic(t *traffic.Traffic) error {
 
 func (s *simulation) setTasks() {
 	w := &s.scenario
-	w.TaskRate, w.JobSpread, w.Prefetch = sim.Steady(s.taskRate), s.jobSpread, s.prefetch
+	w.TaskRate, w.JobSpread, w.Prefetch, w.LateRunning = sim.Steady(s.taskRate), s.jobSpread, s.prefetch, true
 	w.StartUp, w.StartJitter, w.StopTimeout, w.MinimumBill = s.startUp, s.startJitter, s.stopTimeout, time.Minute
 	if s.jobTime > 0 {
 		s.state("Job", "job-time", "%s, one at a time", report.Span(s.jobTime.Seconds()))

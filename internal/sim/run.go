@@ -25,6 +25,7 @@ type world struct {
 
 	tick                  tick
 	rate, deadline        float64
+	lastRunning           int
 	nextReading           time.Duration
 	traffic, jobs, starts dice
 	owed                  float64 // the fraction of a message that paced arrivals carry over
@@ -127,8 +128,15 @@ func (w *world) arrive(mean float64) {
 func (w *world) decide(at time.Duration) {
 	w.nextReading += w.interval()
 	r := w.read(at)
-	var d policy.Decision
-	w.state, d = w.policy.Decide(w.state, r)
+	if w.LateRunning && at > 0 {
+		r.Running = min(w.lastRunning, r.Desired)
+	}
+	state, d := w.policy.Decide(w.state, r)
+	if d.Desired != r.Desired && r.Running != w.running {
+		r.Running = w.running
+		state, d = w.policy.Decide(w.state, r)
+	}
+	w.state, w.lastRunning = state, w.running
 	if w.Watch != nil {
 		w.Watch(at, r, d)
 	}

@@ -199,6 +199,21 @@ func TestSampledCountsTrailTheTotal(t *testing.T) {
 	near(t, "mean age of the counts", countAge, 5, 0.15)
 }
 
+func TestALateRunningCountTrailsByOneReading(t *testing.T) {
+	seenAt := func(late bool) (first time.Duration) {
+		run(t, fixed(3), Scenario{
+			Duration: time.Minute, Tasks: 1, Arrivals: Steady(0), TaskRate: Steady(1), StartUp: 12 * time.Second, LateRunning: late,
+			Watch: func(at time.Duration, r policy.Reading, _ policy.Decision) {
+				if first == 0 && r.Running == 3 {
+					first = at
+				}
+			},
+		})
+		return first
+	}
+	near(t, "delay", (seenAt(true) - seenAt(false)).Seconds(), 5, 0)
+}
+
 func TestALateRateRisesAfterThreeMinutesAndFallsAfterFive(t *testing.T) {
 	var high []time.Duration
 	run(t, fixed(1), Scenario{
