@@ -107,7 +107,10 @@ func rebalance(h *host) {
 func operator(h *host) {
 	address := "127.0.0.1:" + programs.FreePort(h)
 	health := func() int {
-		reply := must(http.Get("http://" + address))
+		reply, err := http.Get("http://" + address)
+		if err != nil {
+			h.Fatal(err)
+		}
 		defer reply.Body.Close()
 		return reply.StatusCode
 	}
