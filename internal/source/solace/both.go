@@ -18,23 +18,28 @@ func (s *Source) readBoth(ctx context.Context, names []string, emit func(control
 	var group sync.WaitGroup
 	for i, site := range s.sites {
 		group.Go(func() {
-			activity := 1.0 // never zero, which stands for no earlier read
-			errs[i] = site.read(ctx, names, func(sample controller.Sample) {
+			moved[i], errs[i] = site.watch(ctx, names, func(sample controller.Sample) {
 				m.mu.Lock()
 				defer m.mu.Unlock()
-				activity += 2*sample.Queue.MessagesReceived.N + sample.Queue.MessageCount.N
 				m.add(site, sample)
 			})
 			if errs[i] != nil {
 				m.lose(site, errs[i])
-			} else {
-				moved[i], site.activity = site.activity != 0 && site.activity != activity, activity
 			}
 		})
 	}
 	group.Wait()
 
 	a, b := s.sites[0], s.sites[1]
+	s.contested = !spoolDown(errs[0]) && !spoolDown(errs[1])
+	switch {
+	case moved[0] && moved[1]:
+		s.moving = nil
+	case moved[0]:
+		s.moving = a
+	case moved[1]:
+		s.moving = b
+	}
 	switch {
 	case errs[0] != nil && errs[1] != nil:
 		return fmt.Errorf("%s: %w; %s: %w", a.name, errs[0], b.name, errs[1])
@@ -42,12 +47,6 @@ func (s *Source) readBoth(ctx context.Context, names []string, emit func(control
 		return controller.Doubt(fmt.Sprintf("%s and %s both say that the VPN is active, and one cannot be read (%v), so nothing is scaled in", a.name, b.name, cmp.Or(errs[:]...)))
 	case m.alone:
 		return nil
-	case moved[0] && moved[1]:
-		s.moving = nil
-	case moved[0]:
-		s.moving = a
-	case moved[1]:
-		s.moving = b
 	}
 	following := "the larger backlog of each queue"
 	if s.moving != nil {

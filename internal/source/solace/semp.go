@@ -37,6 +37,7 @@ type refusal struct {
 
 const (
 	codeNotFound     = 6
+	codeUnknownField = 11
 	codeUnauthorized = 72
 	codeSpoolDown    = 412
 )

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,8 +23,9 @@ type site struct {
 	name   string
 	path   string // of the VPN
 
-	probing  bool  // a probe has not been answered yet
-	inactive error // the last probe's answer
+	probing  bool          // a probe has not been answered yet
+	inactive error         // the last probe's answer
+	took     time.Duration // by the last probe
 
 	route    route
 	learned  time.Time   // when route and oldAPI were last reset
@@ -51,6 +53,48 @@ func (s *site) probe(ctx context.Context) error {
 	return r.Data.inactive()
 }
 
+const (
+	// grace is how long a broker that says it is active waits for the other's answer.
+	grace = 150 * time.Millisecond
+	// firstGrace allows for a new connection to a distant broker.
+	firstGrace = 500 * time.Millisecond
+)
+
+// patience is how long the answer to a probe is awaited once the other broker has claimed the VPN.
+// A busy broker is slower than its idle standby, and must not lose the VPN for that.
+func (s *site) patience() time.Duration {
+	switch {
+	case s.inactive == nil:
+		return grace + 2*s.took
+	case errors.Is(s.inactive, errUnanswered):
+		return firstGrace
+	}
+	return grace
+}
+
+// mayBeActive reports whether it has yet to answer, and has not said before that it is out of the running.
+func (s *site) mayBeActive() bool {
+	return s.probing && (s.inactive == nil || errors.Is(s.inactive, errUnanswered))
+}
+
+// watch is read, and also reports whether any queue has changed since the last watch.
+func (s *site) watch(ctx context.Context, names []string, emit func(controller.Sample)) (moved bool, err error) {
+	var mu sync.Mutex
+	activity := 1.0 // never zero, which stands for no earlier read
+	whole := true
+	err = s.read(ctx, names, func(sample controller.Sample) {
+		mu.Lock()
+		activity += 2*sample.Queue.MessagesReceived.N + sample.Queue.MessageCount.N
+		whole = whole && (sample.Err == nil || errors.Is(sample.Err, errNoQueue))
+		mu.Unlock()
+		emit(sample)
+	})
+	if err == nil && whole {
+		moved, s.activity = s.activity != 0 && s.activity != activity, activity
+	}
+	return moved, err
+}
+
 // relearnAfter is how soon an upgraded broker, or a VPN whose queues have changed, is noticed.
 const relearnAfter = 30 * time.Minute
 
@@ -72,9 +116,12 @@ func (s *site) read(ctx context.Context, names []string, emit func(controller.Sa
 
 // selecting makes a request with the fields that this broker knows.
 func selecting[Data, Collections any](ctx context.Context, s *site, prefix string) (reply[Data, Collections], error) {
-	if !s.oldAPI.Load() {
+	// A passing fault must not be taken for an old broker, which would lift every partition limit.
+	for refusals := 0; refusals < 2 && !s.oldAPI.Load(); refusals++ {
 		if r, err := get[Data, Collections](ctx, s.client, prefix+queueFields+partitionField); !badRequest(err) {
 			return r, err
+		} else if hasCode(err, codeUnknownField) {
+			break
 		}
 	}
 	r, err := get[Data, Collections](ctx, s.client, prefix+queueFields)

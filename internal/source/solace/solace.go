@@ -21,11 +21,14 @@ type Source struct {
 	sites   []*site
 	answers chan answer
 	moving  *site // of two that claim to be active, the last whose queues changed alone
+	// contested says that both have claimed the VPN, and neither has given it up since. One may have stale figures.
+	contested bool
 }
 
 type answer struct {
 	site     *site
 	inactive error
+	took     time.Duration
 }
 
 // New returns the VPN on one broker or a pair.
@@ -50,24 +53,34 @@ func (s *Source) Read(ctx context.Context, names []string, emit func(controller.
 	case 2:
 		return s.readBoth(ctx, names, emit)
 	}
-	chosen := active[0]
-	// A broker that was active a moment ago may still be, and only slow. Until that is settled, the other's figures lower nothing.
-	unsettled := chosen != s.moving && slices.ContainsFunc(s.sites, func(other *site) bool { return other.probing && other.inactive == nil })
-	err := chosen.read(ctx, names, func(sample controller.Sample) {
+	chosen, other := active[0], s.other(active[0])
+	if _, ok := errors.AsType[notActive](other.inactive); ok {
+		s.contested, s.moving, other.activity = false, nil, 0
+	}
+	// The other may still be the active one, and only slow or overloaded. Until that is settled, these figures lower nothing.
+	unsettled := chosen != s.moving && (s.contested || other.mayBeActive())
+	moved, err := chosen.watch(ctx, names, func(sample controller.Sample) {
 		sample.Queue.Partial = unsettled
 		emit(sample)
 	})
+	if moved && s.contested {
+		s.moving = chosen
+	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", chosen.name, err)
+	} else if unsettled {
+		return controller.Doubt(fmt.Sprintf("%s says that the VPN is active, but %s does not answer and may have the work, so nothing is scaled in", chosen.name, other.name))
 	}
 	return nil
 }
 
-// grace is how long a broker that says it is active waits for the other's answer.
-const grace = 150 * time.Millisecond
+// other is the other broker of a pair. A single broker is its own.
+func (s *Source) other(one *site) *site {
+	return s.sites[len(s.sites)-1-slices.Index(s.sites, one)]
+}
 
 // active asks every broker at once, and returns those that claim the VPN. A broker that
-// hangs delays a read by grace at most, and is not asked again until its request has ended.
+// hangs delays a read by its patience at most, and is not asked again until its request has ended.
 func (s *Source) active(ctx context.Context) []*site {
 	for len(s.answers) > 0 {
 		s.note(<-s.answers)
@@ -76,7 +89,11 @@ func (s *Source) active(ctx context.Context) []*site {
 	for _, site := range s.sites {
 		if waiting++; !site.probing {
 			site.probing, asked[site] = true, true
-			go func() { s.answers <- answer{site, site.probe(ctx)} }()
+			go func() {
+				start := time.Now()
+				inactive := site.probe(ctx)
+				s.answers <- answer{site, inactive, time.Since(start)}
+			}()
 		}
 	}
 	var active []*site
@@ -86,7 +103,7 @@ func (s *Source) active(ctx context.Context) []*site {
 		case a := <-s.answers:
 			delete(asked, a.site)
 			if s.note(a); a.inactive == nil {
-				active, enough = append(active, a.site), time.After(grace)
+				active, enough = append(active, a.site), time.After(s.other(a.site).patience())
 			}
 		case <-enough:
 			return active
@@ -95,7 +112,9 @@ func (s *Source) active(ctx context.Context) []*site {
 	return active
 }
 
-func (s *Source) note(a answer) { a.site.probing, a.site.inactive = false, a.inactive }
+func (s *Source) note(a answer) {
+	a.site.probing, a.site.inactive, a.site.took = false, a.inactive, a.took
+}
 
 // Probe returns a check that a broker answers for the VPN. A standby passes.
 func Probe(vpn string, broker *webapi.Client) func(context.Context) (string, error) {
