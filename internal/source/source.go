@@ -54,10 +54,14 @@ type Each struct {
 	One func(ctx context.Context, key string) (controller.Sample, error)
 }
 
-// Read is a controller.Source's. It gives up early on a server that answers nothing.
+// patience is the rounds of requests that must all fail to show that a server has stopped answering midway.
+const patience = 3
+
+// Read is a controller.Source's. It gives up early on a server that answers nothing, or nothing more.
 func (e Each) Read(ctx context.Context, keys []string, emit func(controller.Sample)) error {
 	var mu sync.Mutex
 	var failed []controller.Sample
+	var inARow int
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(e.InFlight)
 	for _, key := range keys {
@@ -66,15 +70,20 @@ func (e Each) Read(ctx context.Context, keys []string, emit func(controller.Samp
 			mu.Lock()
 			defer mu.Unlock()
 			if sample.Key = key; err == nil {
-				e.Answering = true
+				e.Answering, inARow = true, 0
 				emit(sample)
-			} else if failed = append(failed, controller.Sample{Key: key, Err: err}); len(failed) >= e.InFlight && !e.Answering {
+				return nil
+			}
+			failed, inARow = append(failed, controller.Sample{Key: key, Err: err}), inARow+1
+			if inARow >= e.InFlight && !e.Answering || inARow >= patience*e.InFlight {
 				return err
 			}
 			return nil
 		})
 	}
-	if _ = group.Wait(); !e.Answering && len(failed) > 0 {
+	if err := group.Wait(); err != nil {
+		return err
+	} else if !e.Answering && len(failed) > 0 {
 		return failed[0].Err
 	}
 	for _, sample := range failed {
