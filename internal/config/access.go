@@ -9,21 +9,34 @@ import (
 	"github.com/spillway/spillway/internal/yamlfile"
 )
 
-// A URL is the address of an HTTP server, with no final slash.
-type URL string
+// An Endpoint is a whole address, which is called just as it is written.
+type Endpoint string
 
 // UnmarshalText implements encoding.TextUnmarshaler. Its errors never quote the text, which may hold a password.
-func (u *URL) UnmarshalText(text []byte) error {
+func (e *Endpoint) UnmarshalText(text []byte) error {
 	parsed, err := url.Parse(strings.TrimSpace(string(text)))
 	switch {
 	case err != nil || parsed.Hostname() == "" || parsed.Scheme != "http" && parsed.Scheme != "https":
 		return errors.New("is not a URL; write it like https://host.example.com:943")
 	case parsed.User != nil:
 		return errors.New("holds a login; move it to the keys username and password")
-	case parsed.RawQuery != "" || parsed.Fragment != "":
+	}
+	*e = Endpoint(parsed.String())
+	return nil
+}
+
+// A URL is the address of an HTTP server, with no final slash.
+type URL string
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (u *URL) UnmarshalText(text []byte) error {
+	var whole Endpoint
+	if err := whole.UnmarshalText(text); err != nil {
+		return err
+	} else if strings.ContainsAny(string(whole), "?#") {
 		return errors.New("must end before the ? or #")
 	}
-	*u = URL(strings.TrimRight(parsed.String(), "/"))
+	*u = URL(strings.TrimRight(string(whole), "/"))
 	return nil
 }
 
@@ -38,7 +51,7 @@ type Access struct {
 
 // OAuth is the client credentials grant.
 type OAuth struct {
-	TokenURL         URL         `yaml:"tokenUrl" required:"true" doc:"The token endpoint."`
+	TokenURL         Endpoint    `yaml:"tokenUrl" required:"true" doc:"The token endpoint."`
 	ClientID         string      `yaml:"clientId" required:"true" doc:"The client's id."`
 	ClientSecret     secret.Text `yaml:"clientSecret" doc:"The client's secret, taken literally."`
 	ClientSecretFrom *secret.Ref `yaml:"clientSecretFrom" doc:"Where the client's secret is kept."`

@@ -111,6 +111,8 @@ func (l *login) token(ctx context.Context, clientSecret secret.Text) (*oauth2.To
 	// The library's message quotes the whole reply, which may echo the secret.
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		return nil, fmt.Errorf("HTTP %d %.60s", refusal.Response.StatusCode, mask(cmp.Or(refusal.ErrorCode, "from the token endpoint"), clientSecret.Reveal()))
+	} else if long, ok := errors.AsType[*url.Error](err); ok {
+		return nil, long.Err // the URL's query may hold a key
 	}
 	return token, err
 }
