@@ -24,6 +24,8 @@ type Service struct {
 	// ID names the service in logs, recordings and commands: cluster/service,
 	// with @region or @region/account added where two would be alike.
 	ID string `yaml:"-"`
+	// Owner is the account that its ARNs name, if it was given any.
+	Owner string `yaml:"-"`
 }
 
 // An Account is a region and an identity there. The zero Account is the process's own.
@@ -127,6 +129,8 @@ func (s *Service) ecsName(name string, at yamlfile.At) string {
 		path := strings.Split(parsed.Resource, "/")
 		if account := s.Number(); account != "" && account != parsed.AccountID {
 			at.Errorf("is in account %s, but roleArn is in %s; make them agree", parsed.AccountID, account)
+		} else if s.Owner = cmp.Or(s.Owner, parsed.AccountID); s.Owner != parsed.AccountID {
+			at.Errorf("is in account %s, but the service's other ARN is in %s; make them agree", parsed.AccountID, s.Owner)
 		} else if len(path) == 3 && path[1] != s.Cluster {
 			at.Errorf("is in cluster %s, but ecsCluster is %s; make them agree", path[1], s.Cluster)
 		}

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/spillway/spillway/internal/budget"
@@ -16,6 +17,8 @@ type action struct {
 	priority budget.Priority
 	// committed marks an action that has spent its budget, and so is left to finish.
 	committed bool
+	// overtaken marks one during which a reading or a pause came too late to count.
+	overtaken bool
 }
 
 // act starts do, unless an action of the right priority is under way.
@@ -83,11 +86,14 @@ func (s *service) change(a *action) {
 		err := s.attempt(a)
 		again := s.within(a, func() bool {
 			if err != nil && attempt < len(retries) && s.failure == nil {
-				a.committed = false
+				a.committed, a.overtaken = false, false
 				return true
 			}
 			if s.action, s.failure = nil, err; err != nil {
 				s.status.FailedChanges++
+			} else if a.overtaken {
+				s.reconsider()
+				return false
 			}
 			s.report(a.target.Counts())
 			s.finish()
@@ -115,6 +121,9 @@ func (s *service) attempt(a *action) error {
 	}
 	var decided ServiceStatus
 	wanted := s.within(a, func() bool {
+		if s.confirm(counts) && !s.pending && s.status.Pause == nil {
+			return false // this reading has had its step
+		}
 		s.decide(counts)
 		decided, a.committed = s.status, true
 		return counts.Known && decided.Decision.Desired != counts.Desired
@@ -122,13 +131,28 @@ func (s *service) attempt(a *action) error {
 	if !wanted || !a.run.mayWrite() {
 		return nil
 	}
-	if err := a.target.Set(a.ctx, decided.Decision.Desired); err != nil {
-		return err
-	}
+	err = a.target.Set(a.ctx, decided.Decision.Desired)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.scaled(a.run, decided)
-	return nil
+	if err == nil {
+		s.scaled(a.run, decided)
+	} else if _, refused := errors.AsType[Refusal](err); !refused {
+		s.unconfirmed = &decided
+	}
+	return err
+}
+
+// confirm reports whether the counts show that a change was made although its reply was lost.
+func (s *service) confirm(counts Counts) bool {
+	tried := s.unconfirmed
+	if tried == nil || !counts.Known || counts.Desired == tried.Reading.Desired {
+		return false
+	}
+	if s.unconfirmed = nil; counts.Desired != tried.Decision.Desired {
+		return false
+	}
+	s.scaled(s.run, *tried)
+	return true
 }
 
 // scaled takes note of a change that has been made. Readings may have come while it was on its way.
@@ -143,13 +167,14 @@ func (s *service) scaled(r *run, decided ServiceStatus) {
 		s.status.ScaleIns++
 	}
 	// Deciding on this reading again, as a pause does, must not forget the change.
-	s.before.Memo = s.state.Memo
-	if s.status.Reading.Time.Equal(at) {
+	s.before.Memo, s.unconfirmed = s.state.Memo, nil
+	newest := s.status.Reading.Time.Equal(at)
+	if newest {
 		s.status.Reading, s.status.Decision, s.pending = decided.Reading, decided.Decision, false
 	}
 	r.Log.Info("scaled", "service", s.spec.ID, "from", from, "to", to, "reason", decided.Decision.Reason)
 	for _, observe := range r.Observers {
-		observe(Event{decided, true})
+		observe(Event{ServiceStatus: decided, Changed: true, Overtaken: !newest})
 	}
 	nudge(r.changed)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 )
@@ -97,6 +98,7 @@ func (f *feed) read(ctx context.Context, interval time.Duration) error {
 
 // after is the status that follows one more read.
 func (s FeedStatus) after(interval time.Duration, start time.Time, took time.Duration, err error) FeedStatus {
+	before := s.Problems
 	s.Reads++
 	s.Problems = nil
 	if doubt, ok := errors.AsType[Doubt](err); ok {
@@ -108,8 +110,12 @@ func (s FeedStatus) after(interval time.Duration, start time.Time, took time.Dur
 	}
 	s.LastGood, s.Took, s.Interval = start, took, max(interval, took)
 	if took > interval*11/10 {
+		s.overran = start
 		s.Problems = append(s.Problems, Problem{Kind: ProblemStretched, Message: fmt.Sprintf(
 			"a full read within the request budget takes %s, so the polling interval of %s is stretched to that", took.Round(10*time.Millisecond), interval)})
+	} else if i := slices.IndexFunc(before, func(p Problem) bool { return p.Kind == ProblemStretched }); i >= 0 && start.Sub(s.overran) < time.Minute {
+		// At the edge of the budget, slow and quick reads take turns.
+		s.Problems = append(s.Problems, before[i])
 	}
 	return s
 }

@@ -80,9 +80,15 @@ type Target interface {
 	Refresh(context.Context, budget.Priority) (Counts, error)
 	// Reserve waits until the request budget allows one Set.
 	Reserve(context.Context, budget.Priority) error
-	// Set makes one attempt to set the desired count.
+	// Set makes one attempt to set the desired count. After any error but a Refusal, the count may have been set.
 	Set(ctx context.Context, desired int) error
 }
+
+// A Refusal is an error from Target.Set that surely changed nothing.
+type Refusal struct{ Err error }
+
+func (r Refusal) Error() string { return r.Err.Error() }
+func (r Refusal) Unwrap() error { return r.Err }
 
 // Counts are a service's tasks.
 type Counts struct {

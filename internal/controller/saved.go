@@ -49,7 +49,7 @@ func (c *Controller) restore(ctx context.Context, store Store) bool {
 			kept := saved[s.spec.ID]
 			// The clock of the host that saved these may be ahead, which must not lengthen a cooldown.
 			kept.LastOut, kept.LastIn = notAfterNow(kept.LastOut), notAfterNow(kept.LastIn)
-			s.state = policy.State{Memo: kept.Memo}
+			s.state, s.unconfirmed = policy.State{Memo: kept.Memo}, nil
 			s.before, s.status.Pause, s.status.Reading, s.status.Decided = s.state, kept.Pause, policy.Reading{}, false
 			s.mu.Unlock()
 		}

@@ -23,8 +23,9 @@ type service struct {
 	status        ServiceStatus
 	pending       bool // the last decision is not final, and the observers have not seen it
 	action        *action
-	failure       error  // of the last change
-	wouldScale    [2]int // from and to, as a dry run last logged them
+	failure       error          // of the last change
+	unconfirmed   *ServiceStatus // a change that failed in a way that it may have been made
+	wouldScale    [2]int         // from and to, as a dry run last logged them
 }
 
 func (s *service) adopt(spec *Service) {
@@ -91,7 +92,11 @@ func (s *service) step(now time.Time) {
 
 // reconsider decides on the last reading with the counts at hand, and starts or drops an action to match.
 func (s *service) reconsider() {
+	if s.action != nil && s.action.committed {
+		s.action.overtaken = true
+	}
 	counts := s.spec.Target.Counts()
+	s.confirm(counts)
 	s.decide(counts)
 	from, to := s.status.Reading.Desired, s.status.Decision.Desired
 	switch {
@@ -141,9 +146,10 @@ func (s *service) finish() {
 // report works out the service's problems afresh.
 func (s *service) report(counts Counts) {
 	problems := slices.Clone(counts.Problems)
-	trouble, explained := s.status.Decision.Trouble, false
+	trouble, explained, doubted := s.status.Decision.Trouble, false, false
 	for i, in := range s.spec.Inputs {
 		sample := &s.samples[i]
+		doubted = doubted || sample.Queue.Partial // its source says why
 		switch err := sample.fault(s.status.Reading.Time); {
 		case errors.Is(err, errUnread):
 			explained = true
@@ -155,7 +161,7 @@ func (s *service) report(counts Counts) {
 		}
 	}
 	if trouble != "" && (trouble != policy.TroubleUnknown || !explained) {
-		problems = append(problems, Problem{Kind: ProblemKind(trouble), Message: s.status.Decision.Reason})
+		problems = append(problems, Problem{Kind: ProblemKind(trouble), Message: s.status.Decision.Reason, Shared: doubted && trouble == policy.TroubleUnknown})
 	}
 	if s.failure != nil {
 		problems = append(problems, Problem{Kind: ProblemChange, Message: s.failure.Error()})

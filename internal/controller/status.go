@@ -47,6 +47,8 @@ type FeedStatus struct {
 	Problems []Problem
 
 	Reads, Failures int // since the process started
+
+	overran time.Time // when a read last took longer than the interval
 }
 
 // TierStatus is a tier as of its last step, in instances or tasks.
@@ -66,6 +68,8 @@ type Event struct {
 	ServiceStatus
 	// Changed marks a decision whose count was set.
 	Changed bool
+	// Overtaken marks a change that took until a later reading. The observers have had its decision once already.
+	Overtaken bool
 }
 
 // A Problem is something that an operator should look at.

@@ -40,7 +40,7 @@ func openRecorder(path string) (*recorder, error) {
 }
 
 func (r *recorder) observe(e controller.Event) {
-	if !e.Decided {
+	if !e.Decided || e.Overtaken {
 		return
 	}
 	line, err := recording.Marshal(e.ID, e.Reading)

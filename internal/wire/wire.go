@@ -113,7 +113,7 @@ func (w *build) ecsService(s *config.Service, name string, interval time.Duratio
 		return nil, fmt.Errorf("is listed twice, since the default region is %s; keep one entry", key.Region)
 	}
 	w.scaled[service] = true
-	w.watched[fleet] = append(w.watched[fleet], ecs.Watched{Service: service, Interval: cmp.Or(w.config.AWS.DescribeInterval, interval)})
+	w.watched[fleet] = append(w.watched[fleet], ecs.Watched{Service: service, Interval: cmp.Or(w.config.AWS.DescribeInterval, interval), Owner: s.Owner})
 	return service, nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
@@ -57,6 +58,8 @@ func (f *Fleet) wait(s *Service, priority budget.Priority, now time.Time) time.D
 // cycle is the time between routine reads of a service.
 func (f *Fleet) cycle(s *Service) time.Duration {
 	switch v := &s.view; {
+	case s.denied && s.alone && s.unreadable != nil: // nothing scales until the denial ends
+		return min(f.settings.MetricsInterval, f.settings.ConflictInterval)
 	case s.denied && s.alone:
 		return f.settings.ConflictInterval
 	case s.denied:
@@ -141,7 +144,7 @@ func (f *Fleet) describe(parent context.Context, b batch) {
 		case parent.Err() != nil:
 			s.sent = s.asOf
 			continue
-		case cloud.Denied(err):
+		case cloud.Code(err) == "AccessDeniedException": // STS spells it otherwise, and its refusal of the role is no lack of this permission
 			f.deny(s, len(b.services) == 1)
 			continue // Container Insights will answer its waiters
 		case s.denied && err != nil:
@@ -153,7 +156,7 @@ func (f *Fleet) describe(parent context.Context, b batch) {
 		case err != nil:
 			s.unreadable = fmt.Errorf("ecs:DescribeServices: %w", cloud.Brief(err))
 		default:
-			if v, err := viewOf(out, s.service); err != nil {
+			if v, err := viewOf(out, s.service, s.owner); err != nil {
 				s.unreadable = err
 			} else {
 				v.desired = s.written.correct(v.desired, b.sent)
@@ -168,13 +171,16 @@ func (f *Fleet) describe(parent context.Context, b batch) {
 func (s *Service) show(v view, asOf time.Time) { s.view, s.asOf, s.unreadable = v, asOf, nil }
 
 // viewOf matches by name: a missing service is left out of the list, so positions mean nothing.
-func viewOf(out *ecs.DescribeServicesOutput, name string) (view, error) {
+func viewOf(out *ecs.DescribeServicesOutput, name, owner string) (view, error) {
 	named := func(text *string) bool {
 		return aws.ToString(text) == name || strings.HasSuffix(aws.ToString(text), "/"+name)
 	}
 	for _, s := range out.Services {
+		found, _ := arn.Parse(aws.ToString(s.ServiceArn))
 		switch status := aws.ToString(s.Status); {
 		case !named(s.ServiceName) && !named(s.ServiceArn):
+		case owner != "" && found.AccountID != owner:
+			return view{unscalable: "its ARN names account " + owner + ", but the credentials are for account " + found.AccountID + "; change them, or add roleArn"}, nil
 		case status == "DRAINING" || status == "INACTIVE":
 			return view{unscalable: "the service has been deleted (" + status + "); create it again, or remove it from the configuration"}, nil
 		case s.SchedulingStrategy == types.SchedulingStrategyDaemon:

@@ -74,7 +74,7 @@ func (f *Fleet) Watch(ctx context.Context, services []Watched) {
 	f.mu.Lock()
 	f.services, f.byName = make([]*Service, len(services)), make(map[name]*Service, len(services))
 	for i, w := range services {
-		w.Service.interval = w.Interval
+		w.Service.interval, w.Service.owner = w.Interval, w.Owner
 		f.services[i], f.byName[w.Service.name] = w.Service, w.Service
 	}
 	f.mu.Unlock()
@@ -91,6 +91,8 @@ func (f *Fleet) Watch(ctx context.Context, services []Watched) {
 type Watched struct {
 	Service  *Service
 	Interval time.Duration
+	// Owner, if set, is the account that the service must be in.
+	Owner string
 }
 
 func nudge(signal chan<- struct{}) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/spillway/spillway/internal/budget"
 	"github.com/spillway/spillway/internal/cloud/metrics"
 )
 
@@ -55,6 +56,7 @@ func (f *Fleet) readInsights(ctx context.Context, services []*Service, now time.
 	points, err := f.metrics.Latest(ctx, queries, insightsMaxAge)
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	defer nudge(f.asked[budget.Routine]) // without a count, DescribeServices is tried again sooner
 	for i, s := range services {
 		if ctx.Err() != nil || !s.denied {
 			continue

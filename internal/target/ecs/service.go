@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
 
 	"github.com/spillway/spillway/internal/budget"
@@ -19,6 +20,7 @@ type Service struct {
 	fleet *Fleet
 	name
 	interval time.Duration
+	owner    string // see Watched
 
 	// Under the fleet's lock:
 	view       view
@@ -142,14 +144,19 @@ const mostTasks = 5000
 // Set implements controller.Target.
 func (s *Service) Set(ctx context.Context, desired int) error {
 	f := s.fleet
-	if desired > mostTasks && s.Counts().Desired >= mostTasks {
-		return errors.New("ECS allows a service at most 5,000 tasks")
+	from := s.Counts().Desired // a read during the call may show the new count already
+	if desired > mostTasks && from >= mostTasks {
+		return controller.Refusal{Err: errors.New("ECS allows a service at most 5,000 tasks")}
 	}
 	desired = min(desired, mostTasks)
 	ctx, cancel := context.WithTimeout(ctx, f.settings.RequestTimeout)
 	defer cancel()
 	if _, err := f.ecs.UpdateService(ctx, &ecs.UpdateServiceInput{Cluster: &s.cluster, Service: &s.service, DesiredCount: new(int32(desired))}); err != nil {
-		return fmt.Errorf("ecs:UpdateService: %w", cloud.Brief(err))
+		failure := fmt.Errorf("ecs:UpdateService: %w", cloud.Brief(err))
+		if reply, ok := errors.AsType[*awshttp.ResponseError](err); ok && reply.HTTPStatusCode()/100 == 4 {
+			return controller.Refusal{Err: failure}
+		}
+		return failure
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -157,7 +164,7 @@ func (s *Service) Set(ctx context.Context, desired int) error {
 	if now.After(s.written.until) || len(replaced) > 16 {
 		replaced = nil
 	}
-	s.written = written{count: desired, replaced: append(replaced, s.view.desired), at: now, until: now.Add(settleTime)}
+	s.written = written{count: desired, replaced: append(replaced, from), at: now, until: now.Add(settleTime)}
 	s.view.desired = desired
 	nudge(f.asked[budget.Routine]) // it is now due sooner
 	return nil
