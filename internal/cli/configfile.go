@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/smithy-go/logging"
 	"github.com/spf13/cobra"
 
 	"github.com/spillway/spillway/internal/cloud"
@@ -22,7 +23,8 @@ func addConfigFlag(cmd *cobra.Command) *string {
 
 // awsAccounts reads the SDK's standard settings. It makes no call.
 func awsAccounts(ctx context.Context) (*cloud.Accounts, error) {
-	base, err := awsconfig.LoadDefaultConfig(ctx)
+	// The SDK's own warnings would break the log's format.
+	base, err := awsconfig.LoadDefaultConfig(ctx, awsconfig.WithLogger(logging.Nop{}))
 	if err != nil {
 		return nil, usageError(fmt.Errorf("AWS settings: %w", err))
 	}

@@ -3,6 +3,7 @@ package cloud
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -29,6 +30,7 @@ type budgetKey struct{ account, region, name string }
 
 // NewAccounts starts from the process's own settings.
 func NewAccounts(base aws.Config) *Accounts {
+	base.APIOptions = append(slices.Clip(base.APIOptions), plainBody)
 	return &Accounts{base: base, roles: map[Identity]aws.CredentialsProvider{}, budgets: map[budgetKey]*budget.Bucket{}}
 }
 
