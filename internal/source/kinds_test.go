@@ -189,6 +189,10 @@ func TestPrometheus(t *testing.T) {
 			}
 		})
 	}
+	play(t, "a result that is marked partial", func(w *world) {
+		w.fail(answer(http.StatusOK, `{"status":"success","isPartial":true,"data":{"resultType":"scalar","result":[1,"0"]}}`))
+		w.wantFault(w.reader(prometheus.entry("q"))(w.Context())[0], "incomplete")
+	})
 	play(t, "a queue with a counter", func(w *world) {
 		prometheus.set(w, "q", 7, 0)
 		read := w.reader(with(prometheus.entry("q"), "receivedQuery: sum(sent_total)"))

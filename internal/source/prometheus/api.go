@@ -18,6 +18,7 @@ type reply struct {
 	ErrorType string   `json:"errorType"`
 	Error     string   `json:"error"`
 	Warnings  []string `json:"warnings"`
+	Partial   bool     `json:"isPartial"` // VictoriaMetrics's word for a store that did not answer
 	Data      struct {
 		Type   string          `json:"resultType"`
 		Result json.RawMessage `json:"result"`
@@ -62,6 +63,9 @@ func (s *Source) evaluate(ctx context.Context, query string, maxAge time.Duratio
 var errEmpty = errors.New("the result is empty: no series matches, or none has a sample within maxAge")
 
 func (r *reply) result(quote func(string) string) result {
+	if r.Partial {
+		return result{fault: errors.New("the result may be incomplete: the server marks it as partial")}
+	}
 	for _, warning := range r.Warnings {
 		// The others are remarks on the query's style. These tell of a store that did not answer.
 		if !strings.HasPrefix(warning, "PromQL ") {
