@@ -55,20 +55,17 @@ func (s *service) receive(input int, next sample) {
 		next.resets++
 	}
 	s.samples[input] = next
-	// An input that comes round again has waited long enough for the others.
-	if s.run != nil && s.fastest(input) && (last.unused || s.allFresh()) {
+	// A slower input waits for the next reading. One that comes round again has waited long enough for its peers.
+	interval := s.spec.Inputs[input].Feed.Interval
+	if s.run != nil && interval <= s.spec.Policy.Interval && (last.unused || s.allFresh(interval)) {
 		s.step(next.at)
 	}
 }
 
-func (s *service) fastest(input int) bool {
-	interval := s.spec.Inputs[input].Feed.Interval
-	return !slices.ContainsFunc(s.spec.Inputs, func(in Input) bool { return in.Feed.Interval < interval })
-}
-
-func (s *service) allFresh() bool {
-	for i := range s.samples {
-		if !s.samples[i].unused && s.fastest(i) {
+// allFresh reports whether every input that is read at this interval has a new sample.
+func (s *service) allFresh(interval time.Duration) bool {
+	for i, in := range s.spec.Inputs {
+		if !s.samples[i].unused && in.Feed.Interval == interval {
 			return false
 		}
 	}

@@ -87,6 +87,17 @@ func TestOneRefusedRequestDoesNotLiftThePartitionLimit(t *testing.T) {
 	})
 }
 
+func TestAQueueThatIsReadLessOftenThanCPUIsActedOnAtOnce(t *testing.T) {
+	play(t, func(w *world) {
+		w.head += "  pollingInterval: 2m\n"
+		s := w.add("a", 1, tenEach+", cpuUtilizationTarget: 60")
+		w.backlog("a", 80)
+		w.first.Change(slow(100 * time.Millisecond))
+		w.start()
+		w.wantWrites(s, 8)
+	})
+}
+
 func TestAPollAtTheEdgeOfTheBudgetIsReportedOnce(t *testing.T) {
 	play(t, func(w *world) {
 		w.head += "  pollingInterval: 100ms\n"

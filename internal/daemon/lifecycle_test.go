@@ -56,6 +56,21 @@ func TestAReloadKeepsWindowsAndPauses(t *testing.T) {
 	})
 }
 
+func TestAFileReplacedByOneOfTheSameSizeAndTimeIsReloaded(t *testing.T) {
+	play(t, func(w *world) {
+		a := w.add("a", 1, tenEach)
+		w.save()
+		saved, path := time.Now(), w.options.File.Name
+		w.start()
+		w.entries[0] = strings.Replace(w.entries[0], "minReplicaCount: 1", "minReplicaCount: 4", 1)
+		if err := errors.Join(os.WriteFile(path+".new", w.file(), 0o600), os.Chtimes(path+".new", saved, saved), os.Rename(path+".new", path)); err != nil {
+			t.Fatal(err)
+		}
+		w.wait(2 * time.Second)
+		w.wantWrites(a, 4)
+	})
+}
+
 func TestABadFileLeavesTheOldOneInForce(t *testing.T) {
 	play(t, func(w *world) {
 		a := w.add("a", 1, tenEach)

@@ -27,9 +27,15 @@ type edition struct {
 	sum   [sha256.Size]byte
 }
 
-type stamp struct {
-	modified time.Time
-	size     int64
+// A stamp is zero for a file that cannot be watched.
+type stamp struct{ os.FileInfo }
+
+// same also tells a replaced file, since some tools give every file the same time.
+func (a stamp) same(b stamp) bool {
+	if a.FileInfo == nil || b.FileInfo == nil {
+		return a.FileInfo == b.FileInfo
+	}
+	return os.SameFile(a.FileInfo, b.FileInfo) && a.ModTime().Equal(b.ModTime()) && a.Size() == b.Size()
 }
 
 func (f File) stamp() stamp {
@@ -37,7 +43,7 @@ func (f File) stamp() stamp {
 	if !f.Local || err != nil || !info.Mode().IsRegular() {
 		return stamp{}
 	}
-	return stamp{info.ModTime(), info.Size()}
+	return stamp{info}
 }
 
 func (d *Daemon) load(ctx context.Context) (*config.Config, *controller.Plan, error) {
@@ -86,7 +92,7 @@ func (d *Daemon) watch(ctx context.Context) {
 			if file.Local {
 				// Half of a file can be a valid one, so it must first stay unchanged for a tick.
 				before := seen
-				if seen = file.stamp(); seen == before && seen != d.loaded.stamp {
+				if seen = file.stamp(); seen.same(before) && !seen.same(d.loaded.stamp) {
 					d.reload(ctx)
 				}
 			} else if data, err := file.Read(ctx); ctx.Err() == nil && (err != nil || sha256.Sum256(data) != d.loaded.sum) {
