@@ -25,14 +25,15 @@ type fleet struct {
 func (f *fleet) backlog() int { return f.main.messages() + f.hoarders.messages() + f.leaving.busy }
 func (f *fleet) working() int { return f.main.tasks + f.hoarders.tasks }
 
+// fed is the number of threads that get messages. To a crew, each is a task.
 func (w *world) fed() int {
 	switch w.Feeds.Kind {
 	case "":
-		return w.running
+		return w.running * w.Threads
 	case policy.LimitEgressOff:
 		return 0
 	}
-	return min(w.running, w.Feeds.Tasks)
+	return min(w.running, w.Feeds.Tasks) * w.Threads
 }
 
 // buffer is how many messages a task holds besides the one at work.
@@ -74,7 +75,7 @@ func (w *world) stopOne(c *crew) {
 			w.leaving.begin(b)
 			return
 		}
-		w.billedSeconds += w.StopTimeout.Seconds()
+		w.billedSeconds += w.StopTimeout.Seconds() / float64(w.Threads)
 		w.result.Redelivered++
 		c.push(b.cohort)
 		return

@@ -51,6 +51,7 @@ func Run(ctx context.Context, p *policy.Policy, s Scenario) (Result, error) {
 
 func newWorld(p *policy.Policy, s Scenario) *world {
 	s.Deadline = cmp.Or(s.Deadline, p.MaxWait)
+	s.Threads = max(s.Threads, 1)
 	if s.Start.IsZero() {
 		s.Start = time.Date(2024, time.January, 1, 0, 0, 0, 0, time.UTC) // a Monday
 	}
@@ -71,7 +72,7 @@ func newWorld(p *policy.Policy, s Scenario) *world {
 }
 
 func (w *world) playSecond(at time.Duration) Point {
-	w.rate, w.longestWait = w.TaskRate(at), 0
+	w.rate, w.longestWait = w.TaskRate(at)/float64(w.Threads), 0
 	arrivals, limit, before := w.Arrivals(at), math.Inf(1), w.result.Messages
 	if w.Downstream != nil {
 		limit = w.Downstream(at)
@@ -91,8 +92,8 @@ func (w *world) playSecond(at time.Duration) Point {
 		w.admit()
 		w.arrive(arrivals * t.length)
 		t.speed = min(w.rate, limit/float64(max(1, min(w.working()+w.leaving.busy, w.backlog()))))
-		w.billedSeconds += float64(len(w.tasks)+w.leaving.busy) * t.length
-		w.runningSeconds += float64(w.running+w.leaving.busy) * t.length
+		w.billedSeconds += (float64(len(w.tasks)) + float64(w.leaving.busy)/float64(w.Threads)) * t.length
+		w.runningSeconds += float64(w.running*w.Threads+w.leaving.busy) * t.length
 		for _, c := range w.crews() {
 			if c.messages() > 0 {
 				w.work(c)
@@ -160,7 +161,7 @@ func (w *world) close(end float64) Result {
 			w.count(end-b.arrived, b.n)
 		}
 	}
-	w.result.TaskHours, w.result.BusyHours = w.billedSeconds/3600, w.busySeconds/3600
+	w.result.TaskHours, w.result.BusyHours = w.billedSeconds/3600, w.busySeconds/float64(w.Threads)/3600
 	return w.result
 }
 
