@@ -1,79 +1,113 @@
 package policy
 
-import "math"
-
 const (
-	// responseMemory is how long, in leads, the effect of a change in tasks is told apart from a change in arrivals.
-	responseMemory = 0.4
-	// responseHistory is how much busy time, in leads, the evidence is kept for.
-	responseHistory = 30.0
+	// provenMemory is how long, in leads of busy time, a proven rate is believed. Tasks may have slowed since.
+	provenMemory = 60.0
+	// Only an empty queue proves that no message is late. While the last one is between one
+	// and suspectWaits allowed waits ago, the rate fades within suspectMemory waits.
+	suspectWaits  = 6.0
+	suspectMemory = 4.0
+	// roughness is the error allowed for in an approximate count.
+	roughness = 0.05
+	// leastSpare is the smallest part of the tasks that is taken to have drained a queue.
+	leastSpare = 0.6
+	// mostLeap is the factor by which a queue that vanishes can raise the rate.
+	mostLeap = 3.0
+	// slowJob is the job, as a part of the allowed wait, that is assumed for lack of proof.
+	slowJob = 0.5
 )
 
-// A response learns the rate per task from a source that shows only the backlog.
-// While messages wait, each added task slows the backlog's growth by that rate,
-// so it is the slope of a regression of the drain on the count.
-type response struct {
-	tasks, drain float64 // recent means
-	seconds      float64 // of the present busy spell
-	// Sums of products of the deviations from those means, and their weight.
-	tasksTasks, tasksDrain, drainDrain, samples float64
-	// fastest is a rate that the tasks have surely reached, since a backlog cannot fall faster than they work.
-	fastest float64
-	// slots is how many messages a busy task holds.
-	slots float64
+// A drain learns the rate per task from a source that shows only the backlog. A backlog cannot fall
+// faster than the tasks work, so each fall proves a least rate. It errs low, which costs tasks, not time.
+type drain struct {
+	proven float64
+	slots  float64 // how many messages a busy task holds
+	load   float64 // how many tasks the arrivals kept busy when no message last waited
+	// Counts may be late, so they may show the work of the most tasks that there were lately, or of the usual number.
+	tasks, usualTasks float64
+
+	peak                     float64 // the backlog that the present fall began at
+	fall, steepest           fall
+	busySeconds, calmSeconds float64 // of the present spell
 }
 
-func (e *response) observe(f *flow, held, lead float64) {
+// A fall is a drop in the backlog, the time that it took, and the load before it.
+type fall struct {
+	tally
+	seconds, load float64
+}
+
+// rate credits the fall to the tasks that a load left free.
+func (f fall) rate(load float64) float64 {
+	return f.finished / (max(f.work-load*f.seconds, leastSpare*f.work) + tiny)
+}
+
+func (d *drain) observe(f *flow, now *sample, held, wait, lead float64) {
 	if f.tasks == 0 {
+		d.peak, d.fall = 0, fall{}
 		return
 	}
-	if e.slots = max(e.slots, 1); f.busy || held > e.slots*f.tasks {
-		e.slots += share(f.seconds, responseMemory*lead) * (held/f.tasks - e.slots)
+	k := share(f.seconds, recentMemory*lead)
+	if d.slots = max(d.slots, 1); f.busy || held > d.slots*f.tasks {
+		d.slots += k * (held/f.tasks - d.slots)
 	}
-	if !f.busy {
-		e.seconds = 0
+	d.usualTasks += k * (f.tasks - d.usualTasks)
+	if d.tasks == 0 {
+		d.usualTasks = f.tasks
+	}
+	d.tasks = max(f.tasks, d.tasks+k*(f.tasks-d.tasks))
+	d.watchFall(f, now, wait, lead)
+	if f.busy {
+		d.busySeconds, d.calmSeconds = d.busySeconds+f.seconds, 0
+		memory := provenMemory * lead
+		if d.busySeconds > wait && d.busySeconds < suspectWaits*wait {
+			memory = suspectMemory * wait
+		}
+		d.proven *= 1 - share(f.seconds, memory)
 		return
 	}
-	drain := -f.growth / f.seconds
-	if e.seconds > 0 {
-		dx, dy, keep := f.tasks-e.tasks, drain-e.drain, 1-share(f.seconds, responseHistory*lead)
-		e.tasksTasks = e.tasksTasks*keep + dx*dx
-		e.tasksDrain = e.tasksDrain*keep + dx*dy
-		e.drainDrain = e.drainDrain*keep + dy*dy
-		e.samples = e.samples*keep + 1
-		e.fastest *= keep
-	}
-	k := share(f.seconds, min(e.seconds, responseMemory*lead))
-	e.tasks += k * (f.tasks - e.tasks)
-	e.drain += k * (drain - e.drain)
-	if e.seconds += f.seconds; e.seconds > responseMemory*lead {
-		e.fastest = max(e.fastest, (e.drain-k*surpriseLimit*e.noise())/e.tasks)
+	d.busySeconds, d.calmSeconds = 0, d.calmSeconds+f.seconds
+	d.load += k * (held/max(d.slots, 1) - d.load)
+	// Only once the queue is gone do the messages in hand show how many tasks the arrivals take.
+	if d.calmSeconds > recentMemory*lead {
+		d.proven, d.steepest = max(d.proven, d.steepest.rate(min(d.load, d.steepest.load))), fall{}
 	}
 }
 
-// noise is the standard deviation of the drain that the count does not explain.
-func (e *response) noise() float64 {
-	explained := square(e.tasksDrain) / (e.tasksTasks + tiny)
-	return math.Sqrt(max(e.drainDrain-explained, 0) / max(e.samples-1, 1))
-}
-
-// proven is the rate less its error, or 0. A rate taken too low costs tasks; one too high makes messages late.
-func (e *response) proven() float64 {
-	if e.tasksTasks < 1 || e.samples < 4 {
-		return e.fastest
+func (d *drain) watchFall(f *flow, now *sample, wait, lead float64) {
+	d.fall.work, d.fall.seconds = d.fall.work+d.tasks*f.seconds, d.fall.seconds+f.seconds
+	// The jobs that were in hand at the peak may all have been about to end.
+	sure := fall{tally{d.peak - now.backlog - d.slots*d.tasks, d.fall.work}, d.fall.seconds, d.load}
+	if now.approximate {
+		// A small fall may be all error, and believing it would allow a longer queue with larger errors.
+		if sure.finished -= roughness * (d.peak + now.backlog); now.backlog > d.peak/4 {
+			sure.finished = 0
+		}
+		sure.work, sure.seconds = sure.work+d.tasks*f.seconds, sure.seconds+f.seconds
 	}
-	slope, doubt := e.tasksDrain/e.tasksTasks, 2*e.noise()/math.Sqrt(e.tasksTasks)
-	return max(e.fastest, slope-doubt)
+	// A purge is a fall too, and one that proves nothing.
+	if !now.busy {
+		sure.finished = min(sure.finished, mostLeap*max(d.proven, d.slowest(wait))*sure.work)
+	}
+	d.proven = max(d.proven, sure.rate(0))
+	if sure.rate(sure.load) > d.steepest.rate(d.steepest.load) {
+		d.steepest = sure
+	}
+	if now.backlog > d.peak || !now.busy || d.fall.seconds > lead {
+		d.peak, d.fall = now.backlog, fall{}
+	}
+	if d.busySeconds > lead && f.growth > 0 {
+		d.steepest = fall{} // too long ago for the load after it to be known
+	}
 }
 
-// slowest is the rate to assume for lack of proof: that of jobs that take most of the allowed wait.
-func (e *response) slowest(wait float64) float64 { return max(e.slots, 1) / (0.75 * wait) }
+func (d *drain) slowest(wait float64) float64 { return max(d.slots, 1) / (slowJob * wait) }
 
 // finished estimates the messages finished in a flow.
-func (e *response) finished(f *flow, held, perTask float64) float64 {
+func (d *drain) finished(f *flow, held, perTask float64) float64 {
 	busyTasks := f.tasks
 	if !f.busy {
-		busyTasks = min(f.tasks, held/max(e.slots, 1))
+		busyTasks = min(f.tasks, held/max(d.slots, 1))
 	}
 	return busyTasks * perTask * f.seconds
 }

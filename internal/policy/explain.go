@@ -8,22 +8,34 @@ type concern struct {
 	why     string
 }
 
-func (o *outlook) explain(expected float64, count int) string {
-	arrivals, rate := number(math.Round(o.forecast.level*1e4)/1e4)+" arrivals/s", " at "+number(o.perTask)+"/s a task"
+func (o *outlook) explain(expected Value, count int) string {
+	queued, arrivals := number(o.backlog)+" queued", number(math.Round(o.forecast.level*1e4)/1e4)+" arrivals/s"
+	load := arrivals + " at " + number(o.perTask) + "/s a task, " + queued + ", expected wait "
 	if !o.counted {
-		arrivals = "about " + arrivals
+		// Arrivals are only inferred here, and are as far too low as the rate is.
+		load = queued + " at " + number(o.perTask) + "/s a task or more, expected wait at most "
 	}
-	if !o.rateKnown {
-		rate = ", rate per task not yet measured"
-		if !o.counted || o.forecast.watched == 0 {
-			arrivals = "arrivals unknown"
-		}
+	switch {
+	case o.count() == 0 && o.backlog > 0:
+		return queued + " and no task running: waking the service with " + tasks(max(count, 1))
+	case o.backlog == 0 && count == 0:
+		return "nothing queued"
+	case expected.Known:
+		return load + duration(seconds(expected.N)) + " of " + duration(seconds(o.wait)) + ": needs " + tasks(count)
+	case o.counted && o.forecast.watched > 0:
+		queued = arrivals + ", " + queued
 	}
-	return arrivals + rate + ", " + number(o.backlog) + " queued, expected wait " + duration(seconds(expected)) + " of " + duration(seconds(o.wait)) + ": needs " + tasks(count)
+	switch {
+	case count > int(o.count()):
+		return queued + ", rate per task not yet measured: trying " + tasks(count)
+	case count < int(o.count()):
+		return queued + " and tasks to spare: trying " + tasks(count) + " to measure their rate"
+	}
+	return queued + ", rate per task not yet measured: keeping " + tasks(count)
 }
 
 func (o *outlook) concern() concern {
-	c, late := &o.ceiling, o.overdue() >= 1 && o.forecast.watched > o.wait
+	c, late := &o.ceiling, o.overdue() >= 1 && o.forecast.watched > o.wait && (o.counted || o.drain.busySeconds > o.wait)
 	slowStart := o.starts.starts > 0 && o.starts.mean > o.wait
 	switch {
 	case c.stalled:
@@ -32,6 +44,8 @@ func (o *outlook) concern() concern {
 		return concern{TroubleNoGain, "more than " + tasks(ceil(c.tasks)) + " finished no more messages, so something else is the bottleneck; " + c.probe()}
 	case late && o.counted && o.rateKnown && o.job()*(1-o.rateDoubt) > o.wait:
 		return concern{TroubleWaitTooShort, "one message takes about " + duration(seconds(o.job())) + ", so no count can meet the wait"}
+	case late && o.last.hoarded:
+		return concern{TroubleWaitTooShort, "consumers hold " + number(o.unacknowledged) + " messages, which new tasks cannot take; lower their prefetch"}
 	case slowStart && (o.running == 0 && o.backlog > 0 || late && o.pending > 0 && o.ledger.credit < 0):
 		return concern{TroubleWaitTooShort, "a task takes " + duration(seconds(o.starts.mean)) + " to start, longer than the wait; raise minReplicaCount or maxMessageWait"}
 	}

@@ -7,10 +7,11 @@ import (
 
 // A flow is what happened between two readings.
 type flow struct {
-	seconds float64
-	growth  float64 // of the backlog
-	arrived float64
-	tasks   float64 // that could take messages, on average
+	seconds          float64
+	growth           float64 // of the backlog
+	arrived          float64
+	held, heldGrowth float64 // messages that consumers have at the end, and their change
+	tasks            float64 // that could take messages, on average
 	// counted is set if the source measured arrived, and comparable if growth means anything.
 	counted, comparable bool
 	// busy is set if messages waited throughout, so that the tasks did all they could.
@@ -24,12 +25,14 @@ func (f *flow) work() float64     { return f.tasks * f.seconds }
 
 // A sample is the part of a reading that flows are made from.
 type sample struct {
-	at               time.Time
-	backlog, held    float64
-	received         Value
-	origin           string
-	running, working int
-	busy, partial    bool
+	at                         time.Time
+	backlog, held              float64
+	received                   Value
+	origin                     string
+	running, working           int
+	busy, partial, approximate bool
+	// hoarded is set if all that waits is in the consumers' prefetch buffers.
+	hoarded bool
 }
 
 // tiny keeps a divisor from being zero.
@@ -46,25 +49,27 @@ const (
 func sampleOf(r *Reading, inHand float64) sample {
 	s := sample{
 		at: r.Time, backlog: min(r.MessageCount.N, mostMessages), received: r.MessagesReceived,
-		origin: r.Origin, running: r.Running, working: r.Running, partial: r.Partial,
+		origin: r.Origin, running: r.Running, working: r.Running, partial: r.Partial, approximate: r.Approximate,
 	}
 	if r.Feeds.Kind != "" {
 		s.working = min(s.working, r.Feeds.Tasks)
 	}
-	s.held = min(r.Unacknowledged.N, s.backlog, inHand)
+	s.held = min(r.Unacknowledged.N, s.backlog)
 	s.busy = s.backlog > max(float64(s.working), s.held)
+	s.hoarded = !s.busy && s.held > max(float64(s.working), inHand)
 	return s
 }
 
+// countsArrivals is false for an approximate rate, which comes minutes late and would make tasks seem fast when traffic falls.
 func (r *Reading) countsArrivals() bool {
-	return r.MessagesReceived.Known || r.MessageReceiveRate.Known
+	return r.MessagesReceived.Known || r.MessageReceiveRate.Known && !r.Approximate
 }
 
 // since returns the flow from an earlier sample. Readings further apart than longest tell nothing of the time between.
 func (s *sample) since(last *sample, rate Value, longest time.Duration) flow {
 	gap := s.at.Sub(last.at)
 	f := flow{
-		seconds: gap.Seconds(), growth: s.backlog - last.backlog,
+		seconds: gap.Seconds(), growth: s.backlog - last.backlog, held: s.held, heldGrowth: s.held - last.held,
 		// A stop follows the decision at once; a start comes at any time in between.
 		tasks:      min(float64(last.working+s.working)/2, float64(s.working)),
 		comparable: gap <= longest && last.origin == s.origin && last.partial == s.partial,
@@ -76,7 +81,7 @@ func (s *sample) since(last *sample, rate Value, longest time.Duration) flow {
 	case last.received.Known && s.received.Known:
 		f.arrived, f.counted = s.received.N-last.received.N, true
 		f.comparable = f.comparable && f.arrived >= 0
-	case rate.Known:
+	case rate.Known && !s.approximate:
 		// A reported rate trails a burst that the backlog already shows.
 		f.arrived, f.counted = max(rate.N*f.seconds, f.growth), true
 	case last.received.Known != s.received.Known:

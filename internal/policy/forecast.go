@@ -5,19 +5,17 @@ import "math"
 // Times are in leads.
 const (
 	// The views remember shortestMemory, then memoryRatio times as long as the one before.
-	shortestMemory = 0.38
-	memoryRatio    = 1.7
+	shortestMemory = 0.22
+	memoryRatio    = 3.1
 	// horizon is how far ahead the views are asked to predict.
-	horizon = 0.35
+	horizon = 0.27
 	// skillMemory is how long a view's errors count against it, and skillSharpness how much.
-	skillMemory    = 160.0
-	skillSharpness = 6.9
+	skillMemory    = 240.0
+	skillSharpness = 1.5
 	// errorMemory is how long the forecast's own errors widen the margin.
-	errorMemory = 2.2
-	trendReach  = 0.65
-	// fallTrust is the part of a falling trend that is believed.
-	fallTrust  = 0.42
-	doubtFloor = 0.13
+	errorMemory = 0.59
+	// trendReach is how far ahead a rising trend is followed. A falling one is not counted on.
+	trendReach = 0.88
 )
 
 // A forecast predicts arrivals. Whether a rise is noise or a change depends on
@@ -25,7 +23,6 @@ const (
 // without a trend, and weighs them by how well they have predicted lately.
 type forecast struct {
 	views        [5]view
-	slow         float64
 	watched      float64 // seconds
 	level, trend float64 // messages a second, and their change a second
 
@@ -56,7 +53,6 @@ func (f *forecast) observe(rate, dt, lead float64) {
 	if f.watched == 0 {
 		skill, slow = 0, 0 // nothing was predicted
 	}
-	f.slow += weight(revertMemory) * (rate - f.slow)
 	var slopes [len(f.views)]float64
 	best, memory := math.Inf(1), shortestMemory
 	for i := range f.views {
@@ -80,14 +76,14 @@ func (f *forecast) observe(rate, dt, lead float64) {
 		level += flat*v.once + sloped*(2*v.once-v.twice)
 		trend += sloped * slopes[i]
 	}
-	f.level, f.trend = max(0, level/total), max(trend, fallTrust*trend)/total
+	f.level, f.trend = max(0, level/total), max(0, trend/total)
 
 	if f.watched > 0 {
 		f.miss += recent * (rate - f.said - f.miss)
 	}
 	f.missSquare += slow * (square(f.miss) - f.missSquare)
 	f.missLevel += slow * (max(rate, f.said) - f.missLevel)
-	f.said += recent * (max(0, f.level+f.trend*horizon*lead) - f.said)
+	f.said += recent * (f.level + f.trend*horizon*lead - f.said)
 	f.watched += dt
 }
 
@@ -96,13 +92,13 @@ func trust(loss, best float64) float64 {
 	return 1 / square(square(1+skillSharpness*(loss-best)/(best+tiny)))
 }
 
-// arrivals is the number of messages expected in the next span seconds. A trend is followed for one lead.
+// arrivals is the number of messages expected in the next span seconds.
 func (f *forecast) arrivals(span, lead float64) float64 {
 	reach := min(span, trendReach*lead)
-	return max(0, f.level*span+f.trend*reach*(span-reach/2))
+	return f.level*span + f.trend*reach*(span-reach/2)
 }
 
 // doubt is the usual error of the forecast rate, which grows with the traffic.
 func (f *forecast) doubt() float64 {
-	return math.Sqrt(f.missSquare * (f.level/(f.missLevel+tiny) + doubtFloor) / (1 + doubtFloor))
+	return math.Sqrt(f.missSquare * f.level / (f.missLevel + tiny))
 }

@@ -6,7 +6,7 @@ const (
 	// creditMemory is how many seconds the promise is kept over: credit and debt fade in half a day.
 	creditMemory = 43200.0
 	// mostDebt is the most that can be owed, in leads of average traffic, so that an outage is not paid for all day.
-	mostDebt = 5.9
+	mostDebt = 10.0
 )
 
 // A ledger keeps the arrivals of the last allowed wait. The queue being first in,

@@ -2,133 +2,116 @@ package policy
 
 import "math"
 
+// The constants here and in forecast.go are ratios without units. docs/wait-time.md says how they were chosen.
+
+// Tasks launched now must have caught up soon after they start, and must keep up until far after.
 const (
-	catchUp      = 0.14
-	catchWait    = 0.1
-	farWait      = 0.14
-	farStart     = 1.5
-	zBase        = 2.0
-	zCredit      = 1.3
-	zDebt        = 0.25
-	zLevel       = 0.16
-	zYoung       = 0.28
-	creditUnit   = 1.1
-	arrivalLead  = 1.7
-	arrivalWait  = 1.1
-	arrivalFloor = 0.26
-	noiseSpan    = 1.6
-	rateZ        = 0.21
-	waitMargin   = 0.006
-	spendWait    = 0.00048
-	drainStart   = 1.1
-	drainWait    = 0.065
-	standing     = 0.079
-	standNoise   = 0.15
-	standMost    = 0.64
-	inStretch    = 1.0
-	cautionIn    = 0.97
-	outExtra     = 0.081
-	spendNear    = 0.1
-	revertIn     = 0.05
-	revertOut    = 0.05
-	revertMemory = 10.0
-	zLeast       = 1.0
-	jobReserve   = 2.0
+	soonStartUps = 0.18
+	soonWait     = 0.056
+	soonCredit   = 0.12 // more start-ups, as credit allows a short spell of lateness
+	farStartUps  = 1.6
+	farWait      = 0.33
 )
 
-// An outlook is what is known and expected at one reading. Times are in seconds.
-type outlook struct {
-	*waiting
-	wait, startUp, lead float64
-	rateKnown           bool
-	perTask, rateDoubt  float64
-	backlog, held       float64
-	running, pending    float64
-}
-
-func (w *waiting) outlook(p *Policy, r *Reading) outlook {
-	wait, interval := p.MaxWait.Seconds(), p.interval(r).Seconds()
-	o := outlook{waiting: w, wait: wait, startUp: max(w.starts.seconds(wait), interval, 1), backlog: min(r.MessageCount.N, mostMessages)}
-	o.lead = o.startUp + leadPoll*interval + leadWait*wait
-	o.held = min(r.Unacknowledged.N, o.backlog, o.inHand())
-	if w.counted {
-		o.perTask, o.rateDoubt, o.rateKnown = w.rate.perSecond(wait), w.rate.doubt(), w.rate.known()
-	} else {
-		proven, slowest := w.response.proven(), w.response.slowest(wait)
-		o.perTask, o.rateKnown = max(proven, slowest), proven > slowest
+// onTime is the least count that finishes each message by its deadline, with margin messages to spare.
+func (o *outlook) onTime(margin float64) float64 {
+	soon := o.startUp*(soonStartUps+soonCredit*math.Log1p(max(o.credit(), 0))) + o.wait*soonWait
+	span, more := farStartUps*o.startUp+farWait*o.wait, math.Inf(-1)
+	for _, part := range [...]float64{0, 1.0 / 9, 4.0 / 9, 1} {
+		worked := soon + part*span
+		t := o.startUp + worked
+		short := (o.due(t)+margin)/o.perTask - o.running*t - o.pending*(t-o.ready()) // task-seconds
+		// An added task works only once it has started. A stopped one is missed from now on.
+		more = max(more, short/worked, short/t)
 	}
-	// Tasks that scale-in protection keeps above the desired count may go at any moment.
-	o.running = float64(min(r.Running, r.Desired))
-	o.pending = float64(r.Desired) - o.running
-	return o
+	return o.count() + more
 }
 
-// job is the time of one message, if a task takes one at a time.
-func (o *outlook) job() float64 { return 1 / o.perTask }
-
-// inHand is how many unacknowledged messages are taken to be at work. Any more must be waiting in a prefetch buffer.
-func (o *outlook) inHand() float64 {
-	if !o.counted {
-		return mostMessages
+// forQueued is the least count that finishes the messages already queued in time. It looks
+// at deadlines that come before a new task could help, which a stop could still miss.
+func (o *outlook) forQueued() float64 {
+	const steps = 8
+	least, step := 0.0, o.wait/steps
+	for i := 1.0; i < steps; i++ {
+		least = max(least, o.due((i+1)*step)/o.perTask/(i*step))
 	}
-	return inHandWait * o.wait * o.forecast.level
+	return least
 }
 
-// overdue is the number of queued messages that are already late.
-func (o *outlook) overdue() float64 { return o.last.backlog - o.ledger.within(o.wait, o.wait) }
+// A stop costs a start-up if the task is needed again, so the queue is left to drain over more than that.
+const (
+	drainStartUps = 1.1
+	drainWait     = 0.84
+	// drainTrend is how many leads ahead a rising trend keeps tasks from being stopped.
+	drainTrend = 4.3
+	// The queue that is kept to feed tasks through a lull: a part of what the wait
+	// leaves after several margins, and some leads of the forecast's error.
+	standingWait    = 0.17
+	standingMargins = 4.4
+	standingDoubt   = 0.36
+)
 
-// due is the number of messages that must be finished within t from now.
-func (o *outlook) due(t float64) float64 {
-	if t < o.wait {
-		return o.backlog - o.ledger.within(o.wait-t, o.wait)
-	}
-	return o.backlog + o.forecast.arrivals(t-o.wait, o.lead)
+// keptBusy is the most tasks that the queue and the coming arrivals keep busy.
+func (o *outlook) keptBusy(margin float64) float64 {
+	f := &o.forecast
+	// Of what threads hold, a little is let go, in case it is a prefetch buffer.
+	atWork := max(min(o.held, o.running), 0.9*o.held)
+	standing := atWork + standingWait*max(0, f.level*o.wait-standingMargins*margin) + standingDoubt*f.doubt()*o.lead
+	drain := (o.backlog - standing) / (drainStartUps*o.startUp + drainWait*o.wait)
+	return (f.level + drainTrend*f.trend*o.lead + drain) / o.perTask
 }
 
+const (
+	// rateError is the part of the doubt in the rate per task that the margin covers.
+	rateError = 0.27
+	// Arrivals are a risk for about a start-up, less the part of the wait for which they can queue.
+	blindStartUps = 1.2
+	blindWait     = 0.6
+
+	// The margin in standard deviations, and what credit, debt and a peak in the traffic do to it.
+	deviations      = 0.99
+	deviationCredit = 0.37
+	deviationDebt   = 0.16
+	deviationPeak   = 0.11
+
+	// One reading and a part of the wait are kept back until credit has been earned.
+	unprovenWait   = 0.078
+	unprovenCredit = 6.8
+)
+
+// margin is how many messages ahead of their deadlines to plan for. It covers the noise
+// that was measured, and shrinks while fewer messages are late than the promise allows.
 func (o *outlook) margin() float64 {
-	level := o.forecast.level
-	flow := max(level, o.running*o.perTask) * o.startUp * noiseSpan
-	variance := flow + square(rateZ*flow*o.rateDoubt) + square(o.forecast.doubt()*max(arrivalFloor*o.startUp, o.startUp*arrivalLead-arrivalWait*o.wait))
-	c := o.ledger.credit / (creditUnit*max(o.ledger.usual, level)*o.lead + 1)
-	z := zBase - zCredit*math.Log1p(max(c, 0)) + zDebt*max(-c, 0)
-	z += zLevel * math.Log((level+o.ledger.usual/20+tiny)/(o.ledger.usual+tiny))
-	z += zYoung / (1 + o.forecast.watched/o.lead/10)
-	z = max(z, 1-zLeast)
-	m := z*math.Sqrt(variance) + (waitMargin-spendWait*math.Log1p(max(c, 0)))*o.wait*level
-	if o.held > 0 {
-		job := 1 / o.perTask
-		m = max(m, level*min(jobReserve*job, (o.wait-job)/2))
-	}
-	return m
+	level, credit, debt := o.forecast.level, max(o.credit(), 0), max(-o.credit(), 0)
+	flow := max(level, o.running*o.perTask) * o.startUp
+	blind := max(0, blindStartUps*o.startUp-blindWait*o.wait)
+	noise := math.Sqrt(flow + square(rateError*flow*o.rateDoubt) + square(o.forecast.doubt()*blind))
+
+	// A late minute at a peak costs more messages than one in a trough.
+	peak := math.Log(level/(o.ledger.usual+tiny) + 0.05)
+	z := deviations - deviationCredit*math.Log1p(credit) + deviationDebt*debt + deviationPeak*peak
+	margin := z*noise + level*(o.interval+unprovenWait*o.wait)/(1+unprovenCredit*credit)
+	return max(margin, 0) + o.reserve()
 }
 
-func (o *outlook) least(margin, stretch float64) float64 {
-	c := o.ledger.credit / (creditUnit*max(o.ledger.usual, o.forecast.level)*o.lead + 1)
-	near := o.startUp*(catchUp+spendNear*math.Log1p(max(c, 0))) + o.wait*catchWait
-	far := (near + farWait*o.wait + farStart*o.startUp) * stretch
-	ready := max(0, o.startUp-o.starts.age)
-	most := math.Inf(-1)
-	for i := range 6 {
-		t := near + (far-near)*float64(i*i)/25
-		x := o.startUp + t
-		short := (o.due(x)+margin-revertOut*max(0, o.forecast.level-o.forecast.slow)*max(0, x-o.wait))/o.perTask - o.running*x - o.pending*(x-ready)
-		most = max(most, short/t, short/x)
+const (
+	// jobReserve is how many usual jobs longer an unlucky message's may be.
+	jobReserve = 2.0
+	// bufferReserve is how many times longer than the mean the fullest prefetch buffer may be.
+	bufferReserve = 6.0
+)
+
+// reserve allows for the messages that consumers hold. They are not finished in order, and no new task can take them.
+func (o *outlook) reserve() float64 {
+	room := o.forecast.level * o.wait
+	reserve := min(jobReserve*o.held, max(0, room-min(o.held, o.running))/2)
+	if o.hoards {
+		reserve += min(bufferReserve*(o.unacknowledged-o.held), room/2)
 	}
-	return o.running + o.pending + most
+	return reserve
 }
 
-func (o *outlook) useful(margin float64) float64 {
-	h := drainStart*o.startUp + drainWait*o.wait
-	keep := standing*max(0, o.forecast.level*o.wait-margin) + standNoise*o.forecast.doubt()*o.lead
-	keep = o.held + min(keep, o.forecast.level*o.wait*standMost)
-	return (o.forecast.arrivals(h, o.lead) + o.backlog - keep + h*revertIn*max(0, o.forecast.slow-o.forecast.level)) / h / o.perTask
-}
-
-// expectedWait is the time in which a message that arrives now should be finished.
-func (o *outlook) expectedWait() float64 {
-	work, ready := o.backlog/o.perTask, max(0, o.startUp-o.starts.age)
-	if o.running > 0 && (o.pending == 0 || work <= o.running*ready) {
-		return max(work/o.running, 1/o.perTask)
-	}
-	return ready + max((work-o.running*ready)/max(o.running+o.pending, 1), 1/o.perTask)
+// credit is how many leads of traffic may yet be late. Below zero it is a debt.
+func (o *outlook) credit() float64 {
+	return o.ledger.credit / (max(o.ledger.usual, o.forecast.level)*o.lead + 1)
 }

@@ -3,19 +3,26 @@ package policy
 import "math"
 
 const (
-	// rateDrift is how far the rate per task may wander in a second, as a share: 6% an hour.
-	rateDrift = 0.001
+	// rateDrift is how far the rate per task may wander in a second, as a share.
+	rateDrift = 0.0032
 	// surpriseLimit is how many standard deviations tell a change from noise.
 	surpriseLimit = 3.0
 	// surpriseMemory is how long, in leads, deviations add up.
-	surpriseMemory = 0.31
+	surpriseMemory = 0.084
+	// leastJobs is the shortest memory of the rate, in jobs' lengths.
+	leastJobs = 25.0
+	// leastEvidence is how many messages a lower bound counts for when the first queue comes.
+	leastEvidence = 3.0
+	// leastStall is the shortest silence, in seconds, that is more than a pause to reconnect or collect garbage.
+	leastStall = 30.0
 )
 
 // A tally is messages finished in some task-seconds of work.
 type tally struct{ finished, work float64 }
 
-func (t tally) scaled(by float64) tally { return tally{t.finished * by, t.work * by} }
-func (t tally) plus(o tally) tally      { return tally{t.finished + o.finished, t.work + o.work} }
+func (t tally) scaled(by float64) tally       { return tally{t.finished * by, t.work * by} }
+func (t tally) atMost(finished float64) tally { return t.scaled(min(1, finished/(t.finished+tiny))) }
+func (t tally) plus(o tally) tally            { return tally{t.finished + o.finished, t.work + o.work} }
 
 // A taskRate learns how many messages one task finishes in a second, from a source that counts arrivals.
 type taskRate struct {
@@ -23,15 +30,21 @@ type taskRate struct {
 	recent tally // busy or not, which shows the least that it can be
 	// surprise is how many more were finished lately than expected.
 	surprise, surpriseVariance float64
+	// unsettled is the recent change in jobs under way, by which completions may be off.
+	unsettled float64
+	// Tasks seem slow until their first round of jobs has ended.
+	first   tally
+	settled bool
 
 	// A run of flows in which nothing finished is held back until it proves to be a long job or a stall.
 	silent        tally
 	silentSeconds float64
 	silentWork    float64 // task-seconds with a message to work on, busy or not
+	stale         bool    // no queue has shown the rate for a long time
 	doubted       bool    // the last flow was too odd to learn from
 }
 
-func (t *taskRate) known() bool { return t.busy.work > 0 }
+func (t *taskRate) known() bool { return t.settled && t.busy.work > 0 }
 
 // perSecond is the rate if it is known, and otherwise a lower bound or a guess.
 func (t *taskRate) perSecond(wait float64) float64 {
@@ -51,10 +64,10 @@ func (t *taskRate) doubt() float64 { return 1 / math.Sqrt(max(t.busy.finished, t
 // stalled reports whether the tasks have had work and finished none for longer than chance or a long job explains.
 func (t *taskRate) stalled(wait float64) bool {
 	if !t.known() {
-		return t.silentSeconds > wait
+		return t.silentSeconds > max(wait, leastStall)
 	}
 	rate := t.perSecond(wait)
-	return t.silentWork*rate > square(surpriseLimit) && t.silentSeconds > max(2/rate, wait/2)
+	return t.silentWork*rate > square(surpriseLimit) && t.silentSeconds > max(2/rate, wait, leastStall)
 }
 
 func (t *taskRate) observe(f *flow, backlog, wait, lead float64) {
@@ -63,7 +76,10 @@ func (t *taskRate) observe(f *flow, backlog, wait, lead float64) {
 		t.silent, t.silentSeconds, t.silentWork = tally{}, 0, 0
 		return
 	}
-	t.busy = t.busy.scaled(1 / (1 + max(t.busy.finished, 1)*square(rateDrift)*f.seconds))
+	// A job that is under way has had work and is not yet finished, so only times of many jobs' length show the rate.
+	job := min(max(f.held/f.tasks, 1)/t.perSecond(wait), max(wait, 1/t.perSecond(wait)))
+	t.busy = t.busy.scaled(1 / (1 + f.seconds*min(max(t.busy.finished, 1)*square(rateDrift), 1/(leastJobs*job))))
+	t.unsettled += f.heldGrowth - t.unsettled*share(f.seconds, job)
 	if now.finished <= 0 && backlog > 0 {
 		t.silentSeconds += f.seconds
 		t.silentWork += min(backlog, f.tasks) * f.seconds
@@ -72,36 +88,46 @@ func (t *taskRate) observe(f *flow, backlog, wait, lead float64) {
 		}
 		return
 	}
-	elapsed, waited := f.seconds+t.silentSeconds, t.silent
+	if !t.settled {
+		t.first = t.first.plus(now)
+		t.settled = t.first.finished >= f.held || t.first.work > f.tasks*wait/2
+	}
+	elapsed, waited, silentWork := f.seconds+t.silentSeconds, t.silent, t.silentWork
 	// A stall, or the fabulous speed of a purged queue, says nothing of the rate unless it happens twice in a row.
 	odd := t.stalled(wait) || now.finished > 4*(t.perSecond(wait)*(now.work+waited.work)+f.tasks+4)
 	t.silent, t.silentSeconds, t.silentWork = tally{}, 0, 0
 	if t.doubted = odd && t.known() && !t.doubted; t.doubted {
 		return
 	}
-	keep := 1 - share(elapsed, surpriseMemory*lead+1/t.perSecond(wait))
-	t.recent = t.recent.scaled(keep).plus(now).plus(waited)
+	keep := 1 - share(elapsed, surpriseMemory*lead+job)
+	t.recent = t.recent.scaled(keep).plus(now).plus(tally{waited.finished, silentWork})
 	t.recent.finished = max(t.recent.finished, 0)
-	if f.busy && !f.settling || waited.work > 0 {
+	// A queue that is short next to what passed through it has probably been empty in between.
+	if f.busy && !f.settling && backlog-f.tasks > math.Sqrt(now.finished)/2 || waited.work > 0 {
 		waited = waited.plus(now)
 	}
 	if waited.work > 0 {
-		t.learn(waited, keep, wait)
+		t.learn(waited, min(f.held, f.tasks), keep, wait)
 	}
-	if least := t.recent.finished - surpriseLimit*math.Sqrt(t.recent.finished+f.tasks); !f.busy && t.known() && least > t.perSecond(wait)*t.recent.work {
+	if least := t.recent.finished - surpriseLimit*math.Sqrt(t.recent.finished+f.tasks+square(t.unsettled)); !f.busy && t.known() && least > t.perSecond(wait)*t.recent.work {
 		t.busy = t.recent
 	}
 }
 
 // learn adds busy time. Old evidence is dropped to the degree that the new contradicts it.
-func (t *taskRate) learn(now tally, keep, wait float64) {
-	if t.known() {
+func (t *taskRate) learn(now tally, held, keep, wait float64) {
+	switch {
+	case t.busy.work == 0:
+		t.busy = t.recent.atMost(leastEvidence) // one flow is too little to go by
+	case t.stale:
+		t.busy, t.stale = t.busy.atMost(memoWeight), false
+	case t.known():
 		expected := t.perSecond(wait) * now.work
 		miss := now.finished - expected
 		t.surprise = t.surprise*keep + miss
 		// Counting noise, and a part of the miss itself, since consumers that work in batches are noisier.
 		t.surpriseVariance = t.surpriseVariance*keep*keep + expected + square(miss)/16
-		if excess := square(t.surprise/surpriseLimit) / (t.surpriseVariance + 1); excess > 1 {
+		if excess := square(t.surprise/surpriseLimit) / (t.surpriseVariance + square(t.unsettled/2) + held + 1); excess > 1 {
 			t.busy = t.busy.scaled(min(1, max(0.5/excess, expected/(1-keep)/max(t.busy.finished, 1))))
 		}
 	}

@@ -1,8 +1,8 @@
 package policy
 
 const (
-	// usualStartUp is a Fargate task's start-up in seconds, assumed until one has been seen.
-	usualStartUp = 50.0
+	// usualStartUp is a slow Fargate task's start-up in seconds, assumed until one has been seen.
+	usualStartUp = 60.0
 	// startsKept is how many starts the estimate averages.
 	startsKept = 20.0
 )
@@ -13,10 +13,10 @@ type startUp struct {
 	pending, age float64 // tasks on their way, and their mean age
 }
 
-// seconds is the start-up time. Whoever asks for a short wait is taken to have tasks that start quickly.
-func (s *startUp) seconds(wait float64) float64 {
+// seconds is the start-up time. Until one is seen, it is at least as long as the pending tasks have taken.
+func (s *startUp) seconds() float64 {
 	if s.starts == 0 {
-		return max(min(usualStartUp, 2*wait), min(s.age, 4*usualStartUp))
+		return clamp(s.age, usualStartUp, 4*usualStartUp)
 	}
 	return s.mean
 }

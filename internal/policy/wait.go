@@ -2,24 +2,6 @@ package policy
 
 import "time"
 
-const (
-	leadWait   = 0.097
-	leadPoll   = 2.4
-	deadOut    = 0.018
-	roundOut   = 0.15
-	deadIn     = 0.078
-	roundIn    = 0.076
-	noiseIn    = 0.061
-	probeShare = 0.27
-	probeWait  = 0.42
-	probeCalm  = 0.21
-	warmUp     = 0.38
-	inHandWait = 0.4
-)
-
-// longestStop is the most time that ECS gives a stopped task to end its job.
-const longestStop = 2 * time.Minute
-
 // forWait is the wait-time rule. The count rises when the allowed wait is at risk and
 // falls when the queue is about to run dry. In between it stays, and the queue takes up the noise.
 func (d *draft) forWait() need {
@@ -34,7 +16,8 @@ func (d *draft) forWait() need {
 	o := w.outlook(p, r)
 	o.keepIn(&d.state.Memo)
 
-	n := need{out: o.scaleOut(), in: o.scaleIn()}
+	margin := o.margin()
+	n := need{out: o.scaleOut(margin), in: o.scaleIn(margin)}
 	if d.quietLongEnough() {
 		n.in = 0
 	}
@@ -42,8 +25,8 @@ func (d *draft) forWait() need {
 	n.out = windowed(&w.out, n.out, p.Out.Window, r.Time)
 	n.in = windowed(&w.in, n.in, p.inWindow(r), r.Time)
 
-	d.ExpectedWait = Known(o.expectedWait())
-	n.whyOut = o.explain(d.ExpectedWait.N, max(n.in, n.out))
+	d.ExpectedWait = o.expectedWait()
+	n.whyOut = o.explain(d.ExpectedWait, max(n.in, n.out))
 	n.whyIn = n.whyOut
 	d.concern = o.concern()
 	return n
@@ -58,50 +41,113 @@ func windowed(l *peakList, count int, span time.Duration, now time.Time) int {
 	return int(l.within(span, now).N)
 }
 
+// A need too close to the present count is not worth a change.
+const (
+	slackOut   = 0.013 // of the count
+	slackIn    = 0.064
+	slackTasks = 0.059
+	slackDoubt = 0.35 // of the forecast's error, on scale-in
+	// extraDoubt is the part of that error that a change adds, so that the next comes later.
+	extraDoubt = 0.11
+)
+
+const (
+	// hoardGrowth is the most tasks, over those that the arrivals need, while new ones can get only new messages.
+	hoardGrowth = 2.0
+	// roughGrowth is the most growth in a start-up while the rate is only a lower bound.
+	roughGrowth = 3.0
+	// A queue may be chance until it has lasted chanceWait of the wait, or is chanceQueue times what is in hand.
+	chanceWait  = 0.25
+	chanceQueue = 3.0
+)
+
 // scaleOut is the count to rise to, or 0.
-func (o *outlook) scaleOut() int {
-	count := o.running + o.pending
-	switch {
-	case o.backlog == 0:
-		return 0
-	case !o.rateKnown && (!o.last.busy || o.forecast.watched == 0 && count > 0):
-		return 0 // nothing shows yet that the tasks are too few
-	}
-	out := o.least(o.margin(), 1)
-	if out <= count*(1+deadOut)+roundOut {
+func (o *outlook) scaleOut(margin float64) int {
+	if o.backlog == 0 || !o.rateSure() && !o.plainlyShort() {
 		return 0
 	}
-	out += outExtra * o.forecast.doubt() / o.perTask
+	out := o.onTime(margin)
+	if out <= o.count()*(1+slackOut)+slackTasks {
+		return 0
+	}
+	out += extraDoubt * o.doubtInTasks()
+	if !o.counted {
+		out = min(out, roughGrowth*min(o.running, o.drain.usualTasks)+4)
+	}
 	if !o.rateKnown {
-		out = min(out, 2*o.running+4) // a guess is worth one doubling a start-up
+		// A guess is worth one doubling a start-up, and no more tasks than messages.
+		return ceil(min(out, 2*o.running+4, o.backlog))
 	}
-	// A task with no message does nothing for the wait.
-	return ceil(min(out, o.backlog+o.forecast.arrivals(o.startUp, o.lead)))
+	if o.last.hoarded {
+		out = min(out, hoardGrowth*o.forecast.level/o.perTask)
+	}
+	return ceil(min(out, o.feedable()))
 }
 
+// plainlyShort reports whether a queue shows the tasks to be too few, whatever their rate.
+func (o *outlook) plainlyShort() bool {
+	switch {
+	case o.count() == 0:
+		return true
+	case !o.last.busy && !o.last.hoarded || o.forecast.watched == 0:
+		return false
+	}
+	return o.counted || o.drain.busySeconds > o.wait*chanceWait || o.backlog > chanceQueue*max(o.held, o.count())
+}
+
+const (
+	// holdDoubt is how many leads of the forecast's error a scale-in must leave room for, on top of the margin.
+	holdDoubt = 1.2
+	// warmUp is how long, in leads, a service is watched before its first scale-in.
+	warmUp = 0.28
+)
+
 // scaleIn is the count to fall to, or the present one.
-func (o *outlook) scaleIn() int {
-	count, margin := o.running+o.pending, o.margin()
-	in := max(o.useful(margin)-roundIn, o.least(margin+cautionIn*o.forecast.doubt()*o.lead, inStretch))
-	in = min(in, o.backlog+o.forecast.arrivals(o.startUp, o.lead)+max(margin, 0))
+func (o *outlook) scaleIn(margin float64) int {
+	count := o.count()
+	in := max(o.keptBusy(margin)-slackTasks, o.forQueued(), o.onTime(margin+holdDoubt*o.forecast.doubt()*o.lead))
+	in = min(in, o.feedable()+max(margin, 0))
+	if in > 0 && in >= count*(1-slackIn)-slackDoubt*o.doubtInTasks() {
+		in = count
+	} else {
+		in += extraDoubt * o.doubtInTasks()
+	}
 	switch {
 	case o.forecast.watched < warmUp*o.lead:
 		in = count
-	case o.everBusy():
-	case o.calm < probeCalm*o.lead:
-		in = count
-	default:
-		// Only a queue shows the rate. Step down to one, by no more than the wait can absorb while tasks start again.
-		in = min(count-1, count*(1-min(probeShare, probeWait*o.wait/(o.wait+o.lead))))
-		if o.forecast.level*o.lead >= 1 {
-			in = max(in, 1)
-		}
+	case !o.everBusy():
+		in = o.probe(probeCalm * o.lead)
+	case !o.counted:
+		in = min(in, o.probe(o.lead))
+	case o.rate.stale:
+		in = min(in, o.probe(recentMemory*o.lead))
 	}
 	if o.job() > longestStop.Seconds() {
 		in = max(in, o.backlog) // a job cut short starts again from nothing
 	}
-	if in >= count*(1-deadIn)-noiseIn*o.forecast.doubt()/o.perTask && in > 0 {
-		return int(count)
-	}
 	return ceil(clamp(in, 0, count))
+}
+
+// longestStop is the most time that ECS gives a stopped task to end its job.
+const longestStop = 2 * time.Minute
+
+const (
+	// probeCalm is how long, in leads, no message must have waited before a step down.
+	probeCalm = 0.12
+	// probeWait is the part of the allowed wait that a step too far may use up while the tasks start again.
+	probeWait = 0.28
+)
+
+// probe steps down in search of a queue, since only a queue shows the rate per task.
+func (o *outlook) probe(afterCalm float64) float64 {
+	count := o.count()
+	// Stopped tasks go on with their jobs, so a step shows only after one job's time.
+	if o.calm < max(afterCalm, min(o.unacknowledged*o.job()/max(o.running, 1), o.wait)) {
+		return count
+	}
+	in := min(count-1, count*(1-probeWait*o.wait/(o.wait+o.lead)))
+	if o.forecast.level*o.lead >= 1 {
+		in = max(in, 1)
+	}
+	return max(in, o.drain.load)
 }
