@@ -8,8 +8,12 @@ type concern struct {
 	why     string
 }
 
+func (o *outlook) arrivals() string {
+	return number(math.Round(o.forecast.level*1e4)/1e4) + " arrivals/s"
+}
+
 func (o *outlook) explain(expected Value, count int) string {
-	queued, arrivals := number(o.backlog)+" queued", number(math.Round(o.forecast.level*1e4)/1e4)+" arrivals/s"
+	queued, arrivals := number(o.backlog)+" queued", o.arrivals()
 	load := arrivals + " at " + number(o.perTask) + "/s a task, " + queued + ", expected wait "
 	if !o.counted {
 		// Arrivals are only inferred here, and are as far too low as the rate is.
@@ -39,13 +43,13 @@ func (o *outlook) concern() concern {
 	slowStart := o.starts.starts > 0 && o.starts.mean > o.wait
 	switch {
 	case c.stalled:
-		return concern{TroubleStuck, "no message has been finished for " + duration(seconds(o.rate.silentSeconds)) + ", so the consumers seem stuck; " + c.probe()}
+		return concern{TroubleStuck, "no message has been finished for " + duration(seconds(o.rate.silence.seconds)) + ", so the consumers seem stuck; " + c.probe()}
 	case c.tasks > 0:
 		return concern{TroubleNoGain, "more than " + tasks(ceil(c.tasks)) + " finished no more messages, so something else is the bottleneck; " + c.probe()}
 	case late && o.counted && o.rateKnown && o.job()*(1-o.rateDoubt) > o.wait:
 		return concern{TroubleWaitTooShort, "one message takes about " + duration(seconds(o.job())) + ", so no count can meet the wait"}
 	case late && o.last.hoarded:
-		return concern{TroubleWaitTooShort, "consumers hold " + number(o.unacknowledged) + " messages, which new tasks cannot take; lower their prefetch"}
+		return concern{TroubleWaitTooShort, "consumers hold " + number(o.unacknowledged) + " messages, which new tasks cannot take; lower their prefetch, unless a job takes this long"}
 	case slowStart && (o.running == 0 && o.backlog > 0 || late && o.pending > 0 && o.ledger.credit < 0):
 		return concern{TroubleWaitTooShort, "a task takes " + duration(seconds(o.starts.mean)) + " to start, longer than the wait; raise minReplicaCount or maxMessageWait"}
 	}

@@ -29,7 +29,7 @@ type sample struct {
 	backlog, held              float64
 	received                   Value
 	origin                     string
-	running, working           int
+	running, working, feeds    int
 	busy, partial, approximate bool
 	// hoarded is set if all that waits is in the consumers' prefetch buffers.
 	hoarded bool
@@ -49,11 +49,12 @@ const (
 func sampleOf(r *Reading, inHand float64) sample {
 	s := sample{
 		at: r.Time, backlog: min(r.MessageCount.N, mostMessages), received: r.MessagesReceived,
-		origin: r.Origin, running: r.Running, working: r.Running, partial: r.Partial, approximate: r.Approximate,
+		origin: r.Origin, running: r.Running, feeds: math.MaxInt, partial: r.Partial, approximate: r.Approximate,
 	}
 	if r.Feeds.Kind != "" {
-		s.working = min(s.working, r.Feeds.Tasks)
+		s.feeds = r.Feeds.Tasks
 	}
+	s.working = min(r.Running, s.feeds)
 	s.held = min(r.Unacknowledged.N, s.backlog)
 	s.busy = s.backlog > max(float64(s.working), s.held)
 	s.hoarded = !s.busy && s.held > max(float64(s.working), inHand)

@@ -36,12 +36,16 @@ type taskRate struct {
 	first   tally
 	settled bool
 
-	// A run of flows in which nothing finished is held back until it proves to be a long job or a stall.
-	silent        tally
-	silentSeconds float64
-	silentWork    float64 // task-seconds with a message to work on, busy or not
-	stale         bool    // no queue has shown the rate for a long time
-	doubted       bool    // the last flow was too odd to learn from
+	silence silence
+	stale   bool // no queue has shown the rate for a long time
+	doubted bool // the last flow was too odd to learn from
+}
+
+// A silence is a run of flows in which nothing finished. It is held back until it proves to be a long job or a stall.
+type silence struct {
+	busy    tally
+	seconds float64
+	work    float64 // task-seconds with a message to work on, busy or not
 }
 
 func (t *taskRate) known() bool { return t.settled && t.busy.work > 0 }
@@ -55,7 +59,7 @@ func (t *taskRate) perSecond(wait float64) float64 {
 		return max(t.recent.finished/t.recent.work, 1/wait)
 	}
 	// No job has ended yet. The best guess is that they are half done.
-	return max(1/(2*t.silentSeconds+1), 1/wait)
+	return max(1/(2*t.silence.seconds+1), 1/wait)
 }
 
 // doubt is the relative error of the rate.
@@ -64,27 +68,25 @@ func (t *taskRate) doubt() float64 { return 1 / math.Sqrt(max(t.busy.finished, t
 // stalled reports whether the tasks have had work and finished none for longer than chance or a long job explains.
 func (t *taskRate) stalled(wait float64) bool {
 	if !t.known() {
-		return t.silentSeconds > max(wait, leastStall)
+		return t.silence.seconds > max(wait, leastStall)
 	}
 	rate := t.perSecond(wait)
-	return t.silentWork*rate > square(surpriseLimit) && t.silentSeconds > max(2/rate, wait, leastStall)
+	return t.silence.work*rate > square(surpriseLimit) && t.silence.seconds > max(2/rate, wait, leastStall)
 }
 
+// observe takes a flow, and the smaller of the backlogs at its ends.
 func (t *taskRate) observe(f *flow, backlog, wait, lead float64) {
 	now := tally{f.finished(), f.work()}
 	if now.work == 0 {
-		t.silent, t.silentSeconds, t.silentWork = tally{}, 0, 0
+		t.silence = silence{}
 		return
 	}
-	// A job that is under way has had work and is not yet finished, so only times of many jobs' length show the rate.
-	job := min(max(f.held/f.tasks, 1)/t.perSecond(wait), max(wait, 1/t.perSecond(wait)))
-	t.busy = t.busy.scaled(1 / (1 + f.seconds*min(max(t.busy.finished, 1)*square(rateDrift), 1/(leastJobs*job))))
-	t.unsettled += f.heldGrowth - t.unsettled*share(f.seconds, job)
+	job := t.age(f, wait)
 	if now.finished <= 0 && backlog > 0 {
-		t.silentSeconds += f.seconds
-		t.silentWork += min(backlog, f.tasks) * f.seconds
+		t.silence.seconds += f.seconds
+		t.silence.work += min(backlog, f.tasks) * f.seconds
 		if f.busy {
-			t.silent = t.silent.plus(now)
+			t.silence.busy = t.silence.busy.plus(now)
 		}
 		return
 	}
@@ -92,26 +94,38 @@ func (t *taskRate) observe(f *flow, backlog, wait, lead float64) {
 		t.first = t.first.plus(now)
 		t.settled = t.first.finished >= f.held || t.first.work > f.tasks*wait/2
 	}
-	elapsed, waited, silentWork := f.seconds+t.silentSeconds, t.silent, t.silentWork
+
 	// A stall, or the fabulous speed of a purged queue, says nothing of the rate unless it happens twice in a row.
-	odd := t.stalled(wait) || now.finished > 4*(t.perSecond(wait)*(now.work+waited.work)+f.tasks+4)
-	t.silent, t.silentSeconds, t.silentWork = tally{}, 0, 0
-	if t.doubted = odd && t.known() && !t.doubted; t.doubted {
+	before := t.silence
+	odd := t.stalled(wait) || now.finished > 4*(t.perSecond(wait)*(now.work+before.busy.work)+f.tasks+4)
+	t.silence, t.doubted = silence{}, odd && t.known() && !t.doubted
+	if t.doubted {
 		return
 	}
-	keep := 1 - share(elapsed, surpriseMemory*lead+job)
-	t.recent = t.recent.scaled(keep).plus(now).plus(tally{waited.finished, silentWork})
+
+	keep := 1 - share(f.seconds+before.seconds, surpriseMemory*lead+job)
+	t.recent = t.recent.scaled(keep).plus(now).plus(tally{before.busy.finished, before.work})
 	t.recent.finished = max(t.recent.finished, 0)
+	switch {
 	// A queue that is short next to what passed through it has probably been empty in between.
-	if f.busy && !f.settling && backlog-f.tasks > math.Sqrt(now.finished)/2 || waited.work > 0 {
-		waited = waited.plus(now)
+	case before.busy.work > 0, f.busy && !f.settling && backlog-f.tasks > math.Sqrt(now.finished)/2:
+		t.learn(before.busy.plus(now), min(f.held, f.tasks), keep, wait)
+	case !f.busy && t.known():
+		// Tasks with time to spare finished more than we thought they could.
+		if least := t.recent.finished - surpriseLimit*math.Sqrt(t.recent.finished+f.tasks+square(t.unsettled)); least > t.perSecond(wait)*t.recent.work {
+			t.busy = t.recent
+		}
 	}
-	if waited.work > 0 {
-		t.learn(waited, min(f.held, f.tasks), keep, wait)
-	}
-	if least := t.recent.finished - surpriseLimit*math.Sqrt(t.recent.finished+f.tasks+square(t.unsettled)); !f.busy && t.known() && least > t.perSecond(wait)*t.recent.work {
-		t.busy = t.recent
-	}
+}
+
+// age fades old evidence, and returns about how long a job takes. A job that is
+// under way has had work and is not yet finished, so only many jobs' time shows the rate.
+func (t *taskRate) age(f *flow, wait float64) (job float64) {
+	single := 1 / t.perSecond(wait)
+	job = clamp(single*f.held/f.tasks, single, wait)
+	t.busy = t.busy.scaled(1 / (1 + f.seconds*min(max(t.busy.finished, 1)*square(rateDrift), 1/(leastJobs*job))))
+	t.unsettled += f.heldGrowth - t.unsettled*share(f.seconds, job)
+	return job
 }
 
 // learn adds busy time. Old evidence is dropped to the degree that the new contradicts it.

@@ -7,7 +7,7 @@ import "time"
 func (d *draft) forWait() need {
 	p, r, w := d.policy, &d.reading, &d.state.waiting
 	if !r.MessageCount.Known {
-		return need{}
+		return w.whileBlind(p, r)
 	}
 	if w.last.at.IsZero() {
 		w.recall(&d.state.Memo)
@@ -30,6 +30,19 @@ func (d *draft) forWait() need {
 	n.whyIn = n.whyOut
 	d.concern = o.concern()
 	return n
+}
+
+// whileBlind covers the arrivals last seen. The count may have been left a little short, to let the queue fill.
+func (w *waiting) whileBlind(p *Policy, r *Reading) need {
+	o := w.outlook(p, r)
+	if !o.rateSure() || r.Time.Sub(w.last.at).Seconds() < o.lead {
+		return need{}
+	}
+	count := min(ceil(w.forecast.level/o.perTask), w.ceiling.most(), w.last.feeds)
+	if count <= r.Desired || r.Desired == 0 {
+		return need{}
+	}
+	return need{out: count, whyOut: "last seen " + o.arrivals() + " at " + number(o.perTask) + "/s a task: needs " + tasks(count)}
 }
 
 // windowed is the largest count asked for within a stabilization window.
