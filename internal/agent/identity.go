@@ -14,7 +14,8 @@ func (a *Agent) identify(ctx context.Context) bool {
 		if a.id, err = a.metadata.need(ctx, "instance-id"); err == nil && a.AWS.Region == "" {
 			a.AWS.Region, err = a.region(ctx)
 		}
-		if err == nil {
+		// The flush needs no region, so a notice does not wait long for one.
+		if err == nil || a.id != "" && attempt >= 4 && a.noticed(ctx) {
 			break
 		}
 		if attempt%240 == 0 && ctx.Err() == nil {
@@ -29,6 +30,12 @@ func (a *Agent) identify(ctx context.Context) bool {
 	}
 	a.api = newClients(a.AWS)
 	return true
+}
+
+func (a *Agent) noticed(ctx context.Context) bool {
+	body, _ := a.metadata.get(ctx, spotPath) // a fault is no notice
+	n, _ := parseNotice(body)
+	return n.Cause != ""
 }
 
 // region is the instance's region, or "" if nothing names it. The flush needs none.

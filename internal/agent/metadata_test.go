@@ -2,6 +2,8 @@ package agent
 
 import (
 	"log/slog"
+	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -28,6 +30,22 @@ func TestTheRegionComesFromWhateverNamesIt(t *testing.T) {
 			t.Errorf("%+v: got %q", c, a.AWS.Region)
 		}
 	}
+}
+
+func TestAnUnreadableRegionHidesNoNotice(t *testing.T) {
+	inWorld(t, func(w *world) {
+		h := w.fleet(2)
+		h.metadata.Fault(func(r *http.Request) int {
+			if strings.Contains(r.URL.Path, "placement") {
+				return http.StatusInternalServerError
+			}
+			return 0
+		})
+		h.noRegion = true
+		h.ready().interrupt("terminate")
+		w.until(s)
+		w.between("the first flush", h.flushed(firstFlush).at, 0, aMoment)
+	})
 }
 
 func TestAnUnreadableEventHidesNoOther(t *testing.T) {

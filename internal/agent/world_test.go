@@ -106,6 +106,7 @@ type host struct {
 	mux             *http.ServeMux
 	agent           *Agent
 	stop            func()
+	noRegion        bool // in the SDK's settings
 
 	mu      sync.Mutex
 	log     bytes.Buffer
@@ -156,6 +157,9 @@ func (h *host) start() *host {
 		Settings: h.Settings, AWS: h.aws.Config(), MetadataEndpoint: local, BootID: h.bootID,
 		Transport: sandbox.InMemory{Handler: h.mux}, Log: slog.New(slog.NewTextHandler(h, nil)),
 	})
+	if h.noRegion {
+		h.agent.AWS.Region = ""
+	}
 	ctx, cancel := context.WithCancel(h.t.Context())
 	var running sync.WaitGroup
 	a := h.agent
