@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"testing"
 	"time"
 
@@ -171,6 +172,40 @@ func TestInstancesReclaimedTogetherDoNotEmptyTheBalancer(t *testing.T) {
 			for _, h := range hosts {
 				w.between("leaving", h.left(), 0, 70*s)
 			}
+		})
+	}
+}
+
+// AWS cannot add to a desired capacity, so one raise can overwrite another. Slow calls make sure that some do.
+func TestInstancesReclaimedTogetherLeaveTheGroupItsSize(t *testing.T) {
+	for latency, replacements := range map[time.Duration]int{20 * ms: 6, 2500 * ms: 1} {
+		inWorld(t, func(w *world) {
+			w.aws.Intercept(func(call *sandbox.Call) error {
+				if time.Sleep(20 * ms); strings.HasSuffix(call.Action, "SetDesiredCapacity") {
+					time.Sleep(latency)
+				}
+				return nil
+			})
+			w.fleet(6, func(g *fakeasg.Spec) { g.Boot = 90 * s })
+			var hosts []*host
+			for _, id := range w.group.InService() {
+				hosts = append(hosts, w.host(id).start())
+			}
+			w.settle()
+			w.until(100 * ms) // between two polls, so that all hear at once
+			for _, h := range hosts {
+				h.interrupt("terminate")
+			}
+			w.until(s)
+			for _, h := range hosts {
+				w.balancer.SetHealthy(h.target(), false) // as until it has passed its checks again
+			}
+			w.until(10 * s)
+			if got := w.group.Desired() - 6; got < replacements {
+				t.Errorf("with calls of %v, %d replacements were asked for, want %d", latency, got, replacements)
+			}
+			w.until(spotWarning)
+			w.equal("desired capacity", w.group.Desired(), 6)
 		})
 	}
 }

@@ -107,6 +107,22 @@ func shortfall(g types.AutoScalingGroup, id string) int32 {
 	return mine
 }
 
+// turn is how long an instance waits before it raises the desired capacity. AWS has no call that
+// adds to that, so instances that are reclaimed together take turns, once all have read it.
+func turn(g types.AutoScalingGroup, id string) time.Duration {
+	var ids []string
+	for _, i := range g.Instances {
+		if i.LifecycleState == types.LifecycleStateInService {
+			ids = append(ids, aws.ToString(i.InstanceId))
+		}
+	}
+	if len(ids) < 2 {
+		return 0
+	}
+	slices.Sort(ids)
+	return time.Duration(1+slices.Index(ids, id)) * time.Second
+}
+
 // membership returns the instance's group and lifecycle state, or "" for both.
 func (c *clients) membership(ctx context.Context, id string) (name, lifecycle string, err error) {
 	out, err := c.groups.DescribeAutoScalingInstances(ctx, &autoscaling.DescribeAutoScalingInstancesInput{InstanceIds: []string{id}})

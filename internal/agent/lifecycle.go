@@ -21,7 +21,7 @@ func (d *drain) askForReplacement(ctx context.Context, why cause) {
 	}
 	name, g, err := d.describeGroup(ctx)
 	d.report(ctx, "cannot ask for a replacement", err)
-	raised, weight := d.snapshot().Progress.Raised, shortfall(g, d.id)
+	raised, weight := d.snapshot().Progress.RaisedFrom > 0, shortfall(g, d.id)
 	switch {
 	case err != nil || name == "":
 		return
@@ -33,17 +33,44 @@ func (d *drain) askForReplacement(ctx context.Context, why cause) {
 		d.Log.Warn("staying in the group: a stop needs a state file", "group", name)
 		return
 	}
-	if desired := aws.ToInt32(g.DesiredCapacity) + weight; !raised && d.released.Err() == nil && desired <= aws.ToInt32(g.MaxSize) {
-		err := persist(ctx, func(ctx context.Context) error { return d.api.resize(ctx, name, desired) })
-		d.report(ctx, "cannot raise the group's desired capacity", err, "group", name)
-		if raised = err == nil; raised {
-			d.update(func(s *state) { s.Progress.Raised = true })
-			d.Log.Info("asked the group for a replacement", "group", name, "desired", desired)
+	if !raised && sleep(&d.released, turn(g, d.id)) {
+		d.report(ctx, "cannot raise the group's desired capacity", d.raise(ctx, name, aws.ToInt32(g.DesiredCapacity), weight), "group", name)
+	}
+	if !await(ctx, d.released.Done()) {
+		return
+	}
+	from := d.snapshot().Progress.RaisedFrom
+	if d.detach(ctx, name, from > 0); from > 0 {
+		d.report(ctx, "cannot check the group's desired capacity", d.keepAtLeast(ctx, name, from), "group", name)
+	}
+}
+
+func (d *drain) raise(ctx context.Context, name string, from, weight int32) error {
+	var g types.AutoScalingGroup
+	err := persist(ctx, func(ctx context.Context) (err error) {
+		g, err = d.api.describe(ctx, name, false)
+		return err
+	})
+	desired := aws.ToInt32(g.DesiredCapacity) + weight
+	if err != nil || desired > aws.ToInt32(g.MaxSize) || d.released.Err() != nil {
+		return err
+	}
+	if err = persist(ctx, func(ctx context.Context) error { return d.api.resize(ctx, name, desired) }); err == nil {
+		d.update(func(s *state) { s.Progress.RaisedFrom = from })
+		d.Log.Info("asked the group for a replacement", "group", name, "desired", desired)
+	}
+	return err
+}
+
+// keepAtLeast makes up for raises that overwrote each other, each of which has been taken back.
+func (d *drain) keepAtLeast(ctx context.Context, name string, least int32) error {
+	return persist(ctx, func(ctx context.Context) error {
+		g, err := d.api.describe(ctx, name, false)
+		if err != nil || aws.ToInt32(g.DesiredCapacity) >= least {
+			return err
 		}
-	}
-	if await(ctx, d.released.Done()) {
-		d.detach(ctx, name, raised)
-	}
+		return d.api.resize(ctx, name, least)
+	})
 }
 
 func (d *drain) describeGroup(ctx context.Context) (name string, g types.AutoScalingGroup, err error) {

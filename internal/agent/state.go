@@ -33,9 +33,9 @@ type state struct {
 }
 
 type progress struct {
-	Announced bool `json:"announced,omitempty"`
-	Raised    bool `json:"raised,omitempty"` // the group's desired capacity, by this instance's weight
-	Finished  bool `json:"finished,omitempty"`
+	Announced  bool  `json:"announced,omitempty"`
+	RaisedFrom int32 `json:"raisedFrom,omitempty"` // the group's desired capacity, before this instance's weight was added
+	Finished   bool  `json:"finished,omitempty"`
 }
 
 // An exit is the departure from one balancer.
