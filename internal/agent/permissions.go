@@ -10,7 +10,7 @@ const (
 	ScopeLoadBalancer      Scope = "Classic load balancer"
 	ScopeGroup             Scope = "Auto Scaling group"
 	ScopeContainerInstance Scope = "container instance"
-	// ScopeSelf is the calling instance: a policy can require aws:ARN to equal ${ec2:SourceInstanceARN}.
+	// ScopeSelf is the calling instance: a policy can require a tag that its group gave it.
 	ScopeSelf Scope = "the instance itself"
 )
 
