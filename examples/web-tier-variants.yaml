@@ -7,7 +7,7 @@ x-common: &common
   agent:
     url: https://downloads.example.com/spillway-linux-arm64
     sha256: 0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef
-    flushUrl: http://127.0.0.1:3000/flush
+    flushUrl: http://127.0.0.1:8081/flush # not the port that the load balancer reaches
     stopCommand: systemctl stop app
     startCommand: systemctl start app
   onDemand: {instanceTypes: [m7g.large], min: 2, max: 22}

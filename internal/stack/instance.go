@@ -2,6 +2,7 @@ package stack
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/spillway/spillway/internal/agent"
 	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/yamlfile"
 	"github.com/spillway/spillway/packaging/systemd"
 )
 
@@ -24,12 +26,7 @@ const (
 // Whatever the user wrote travels in base64. That keeps it from the shell, from Fn::Sub, and
 // from dynamic references, which have no escape. The URL and the checksum cannot hold a quote or a $.
 func userData(tier *config.WebTier, sessionTable ref) (sub, error) {
-	settings, err := yaml.Marshal(agent.Settings{
-		HealthListen: fmt.Sprint(":", tier.Agent.HealthPort),
-		AppHealthURL: fmt.Sprint("http://127.0.0.1:", tier.App.Port, tier.App.HealthPath),
-		FlushCommand: tier.Agent.FlushCommand, FlushURL: tier.Agent.FlushURL,
-		StopCommand: tier.Agent.StopCommand, StartCommand: tier.Agent.StartCommand,
-	})
+	settings, err := agentFile(tier)
 	if err != nil {
 		return sub{}, err
 	}
@@ -62,6 +59,20 @@ func userData(tier *config.WebTier, sessionTable ref) (sub, error) {
 			base64.StdEncoding.DecodedLen(excess+3))
 	}
 	return sub{text(script)}, nil
+}
+
+// agentFile refuses what the agent would refuse, since then no instance would get as far as the user's script.
+func agentFile(tier *config.WebTier) ([]byte, error) {
+	file, err := yaml.Marshal(agent.Settings{
+		HealthListen: fmt.Sprint(":", tier.Agent.HealthPort),
+		AppHealthURL: fmt.Sprint("http://127.0.0.1:", tier.App.Port, tier.App.HealthPath),
+		FlushCommand: tier.Agent.FlushCommand, FlushURL: tier.Agent.FlushURL,
+		StopCommand: tier.Agent.StopCommand, StartCommand: tier.Agent.StartCommand,
+	})
+	var settings agent.Settings
+	mistakes := []error{err, yamlfile.Decode("agent.yaml", file, &settings).Err()}
+	settings.Check(func(key, mistake string) { mistakes = append(mistakes, fmt.Errorf("agent.%s: %s", key, mistake)) })
+	return file, errors.Join(mistakes...)
 }
 
 func writeFile(path, mode, content string) string {

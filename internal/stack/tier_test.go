@@ -203,6 +203,17 @@ func boot(t *testing.T, served, expected string) (root string, err error) {
 	return root, nil
 }
 
+func TestACommandThatWouldStopTheAgentIsRefused(t *testing.T) {
+	tier := example(t, "shop")
+	tier.Agent.FlushCommand, tier.Agent.StopCommand = `echo "saving`, "systemctl\u00a0stop shop"
+	_, err := WebTier(tier)
+	for _, want := range []string{"agent.flushCommand: cannot be run", "agent.stopCommand: holds a no-break space"} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
 func TestUserDataStartsTheAgentThenTheScript(t *testing.T) {
 	root, err := boot(t, "binary", "binary")
 	if err != nil {
