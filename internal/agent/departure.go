@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/spillway/spillway/internal/await"
 )
 
 // A departure leaves one balancer, and waits until that has no more work for the instance.
@@ -27,7 +29,7 @@ func (d *drain) depart(r ref) {
 		if p.cuts {
 			d.cutsOff.Store(true)
 		}
-		if !await(ctx, d.headStart.Done()) {
+		if !await.Signal(ctx, d.headStart.Done()) {
 			return
 		}
 		if sure && p.gone() && p.left.IsZero() {
@@ -80,7 +82,7 @@ func (p *departure) makeSure(ctx context.Context) {
 	}
 	_ = briefly(ctx, func(ctx context.Context) error { return p.balancer.leave(ctx, p.ref.presumed(p.id)) }) // a refusal agrees with the listing
 	window, _ := quietAfter(p.traits, p.LateRequestWindow)
-	sleep(&p.closing, window)
+	await.Time(&p.closing, window)
 }
 
 // hold keeps the last healthy target in service until another is healthy or time runs out.
@@ -90,7 +92,7 @@ func (p *departure) hold() {
 	}
 	p.Log.Warn("staying in service: no other target is healthy", "balancer", p.ref.Name)
 	p.holding.arrive()
-	for len(p.active) > 0 && p.others == 0 && sleep(&p.lastCall, jitter(pace(p.size))) {
+	for len(p.active) > 0 && p.others == 0 && await.Time(&p.lastCall, jitter(pace(p.size))) {
 		p.look(&p.lastCall, callTimeout)
 	}
 }
@@ -174,7 +176,7 @@ func (p *departure) wait(ctx context.Context, sure bool) {
 			latest = earliest
 		}
 		remaining := time.Until(p.left.Add(latest))
-		if remaining <= 0 || !sleep(&p.closing, min(remaining, jitter(pace(p.size)))) {
+		if remaining <= 0 || !await.Time(&p.closing, min(remaining, jitter(pace(p.size)))) {
 			return
 		}
 		p.look(&p.closing, callTimeout)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/spillway/spillway/internal/await"
 	"github.com/spillway/spillway/internal/cloud"
 )
 
@@ -85,7 +86,7 @@ func (a *Agent) keepFresh(ctx context.Context) {
 		if !a.draining() {
 			size = s.run(ctx)
 		}
-		if !sleep(ctx, jitter(pause)) {
+		if !await.Time(ctx, jitter(pause)) {
 			return
 		}
 		pause = min(2*pause, max(5*time.Minute, time.Duration(size)*4*time.Second))

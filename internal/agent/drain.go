@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/spillway/spillway/internal/await"
 )
 
 // A drain takes the instance out of service once, however many events call for it.
@@ -60,7 +62,7 @@ func (d *drain) heed(e event) {
 
 func (d *drain) alarm(after time.Duration, m *moment) {
 	d.job.run(func(context.Context) {
-		sleep(m, after)
+		await.Time(m, after)
 		m.arrive()
 	})
 }
@@ -100,7 +102,7 @@ func (d *drain) stopApplication(ctx context.Context) {
 }
 
 func (d *drain) failHealth(ctx context.Context) {
-	if await(ctx, d.headStart.Done()) && await(ctx, d.released.Done()) && !d.cutsOff.Load() {
+	if await.Signal(ctx, d.headStart.Done()) && await.Signal(ctx, d.released.Done()) && !d.cutsOff.Load() {
 		d.failing.Store(true)
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/spillway/spillway/internal/await"
 )
 
 type phase string
@@ -63,7 +65,7 @@ func (d *drain) flush(ctx context.Context, p phase) {
 		both.Wait()
 		close(done)
 	})
-	await(ctx, done)
+	await.Signal(ctx, done)
 }
 
 // announce sends the webhook at the start, since the instance may not live to see the end.
@@ -85,7 +87,7 @@ func (d *drain) announce(ctx context.Context) {
 
 func thrice(ctx context.Context, call func(context.Context) error) error {
 	for attempt := 1; ; attempt++ {
-		if err := call(ctx); err == nil || attempt == 3 || !sleep(ctx, 500*time.Millisecond) {
+		if err := call(ctx); err == nil || attempt == 3 || !await.Time(ctx, 500*time.Millisecond) {
 			return err
 		}
 	}

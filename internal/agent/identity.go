@@ -5,6 +5,8 @@ import (
 	"regexp"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
+	"github.com/spillway/spillway/internal/await"
 )
 
 // identify waits, for as long as it takes, to learn which instance this is.
@@ -21,7 +23,7 @@ func (a *Agent) identify(ctx context.Context) bool {
 		if attempt%240 == 0 && ctx.Err() == nil {
 			a.Log.Warn("cannot read instance metadata; still trying", "endpoint", a.MetadataEndpoint, "error", err)
 		}
-		if !sleep(ctx, spotPoll) {
+		if !await.Time(ctx, spotPoll) {
 			return false
 		}
 	}

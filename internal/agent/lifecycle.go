@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
+	"github.com/spillway/spillway/internal/await"
 	"github.com/spillway/spillway/internal/cloud"
 )
 
@@ -33,10 +34,10 @@ func (d *drain) askForReplacement(ctx context.Context, why cause) {
 		d.Log.Warn("staying in the group: a stop needs a state file", "group", name)
 		return
 	}
-	if !raised && sleep(&d.released, turn(g, d.id)) {
+	if !raised && await.Time(&d.released, turn(g, d.id)) {
 		d.report(ctx, "cannot raise the group's desired capacity", d.raise(ctx, name, aws.ToInt32(g.DesiredCapacity), weight), "group", name)
 	}
-	if !await(ctx, d.released.Done()) {
+	if !await.Signal(ctx, d.released.Done()) {
 		return
 	}
 	from := d.snapshot().Progress.RaisedFrom
@@ -119,7 +120,7 @@ func (d *drain) holdHook(ctx context.Context) {
 	if g.hook.name == "" {
 		return
 	}
-	for sleep(&d.finished, jitter(min(g.hook.timeout/3, time.Minute))) {
+	for await.Time(&d.finished, jitter(min(g.hook.timeout/3, time.Minute))) {
 		if err := briefly(&d.finished, func(ctx context.Context) error { return d.api.heartbeat(ctx, g, d.id) }); !inactive(err) {
 			d.report(&d.finished, "cannot extend the lifecycle hook", err, "hook", g.hook.name)
 		}
@@ -135,7 +136,7 @@ func (d *drain) holdHook(ctx context.Context) {
 		case d.pastHooks(ctx):
 			return
 		}
-		sleep(ctx, jitter(pause))
+		await.Time(ctx, jitter(pause))
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/spillway/spillway/internal/await"
 	"github.com/spillway/spillway/internal/cloud"
 )
 
@@ -61,7 +62,7 @@ func (a *Agent) rejoin(ctx context.Context, name string) bool {
 			a.report(ctx, "this instance is running unmanaged: terminate it", cloud.NewAccounts(a.AWS).Terminate(ctx, a.id))
 			pause = 5 * time.Minute
 		}
-		if !sleep(ctx, pause) {
+		if !await.Time(ctx, pause) {
 			return false
 		}
 	}

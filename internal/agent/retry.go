@@ -12,6 +12,7 @@ import (
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
+	"github.com/spillway/spillway/internal/await"
 	"github.com/spillway/spillway/internal/cloud"
 )
 
@@ -22,7 +23,7 @@ const callTimeout = 5 * time.Second
 func persist(ctx context.Context, call func(context.Context) error) error {
 	for pause := 250 * time.Millisecond; ; pause = min(2*pause, 4*time.Second) {
 		err := within(ctx, callTimeout, call)
-		if err == nil || refused(err) || !sleep(ctx, jitter(pause)) {
+		if err == nil || refused(err) || !await.Time(ctx, jitter(pause)) {
 			return err
 		}
 	}
@@ -81,26 +82,6 @@ func explain(err error) error {
 		return fmt.Errorf("%s: %w", operation.Operation(), cloud.Brief(operation.Err))
 	}
 	return err
-}
-
-// sleep reports whether ctx is still live after d.
-func sleep(ctx context.Context, d time.Duration) bool {
-	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err() == nil
-}
-
-// await reports whether ctx is still live once done is closed.
-func await(ctx context.Context, done <-chan struct{}) bool {
-	select {
-	case <-done:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
 
 // jitter spreads a fleet that heard the same news at the same moment.

@@ -3,6 +3,8 @@ package agent
 import (
 	"context"
 	"time"
+
+	"github.com/spillway/spillway/internal/await"
 )
 
 const (
@@ -56,7 +58,7 @@ type reading struct {
 
 // watch polls feeds until ctx ends. The Spot notice has a watch of its own, so that nothing delays it.
 func (a *Agent) watch(ctx context.Context, every time.Duration, feeds []feed, readings chan<- reading) {
-	for sleep(ctx, 0) {
+	for await.Time(ctx, 0) {
 		next := time.Now().Add(every)
 		for _, f := range feeds {
 			body, err := a.metadata.get(ctx, f.path)
@@ -66,7 +68,7 @@ func (a *Agent) watch(ctx context.Context, every time.Duration, feeds []feed, re
 				return
 			}
 		}
-		sleep(ctx, time.Until(next))
+		await.Time(ctx, time.Until(next))
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/spillway/spillway/internal/await"
 )
 
 // Priority orders requests when the budget is short.
@@ -54,9 +56,7 @@ func (b *Bucket) Wait(ctx context.Context, p Priority) error {
 	}
 	for !b.Take(Routine) {
 		missing := b.spare + 1 - b.tokens.Tokens()
-		select {
-		case <-time.After(time.Duration(missing/b.PerSecond()*float64(time.Second)) + time.Millisecond):
-		case <-ctx.Done():
+		if !await.Time(ctx, time.Duration(missing/b.PerSecond()*float64(time.Second))+time.Millisecond) {
 			return ctx.Err()
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spillway/spillway/internal/status"
+	"github.com/spillway/spillway/internal/terminal"
 )
 
 const needsToken = "\nSERVICE is CLUSTER/NAME, as status prints it. " + status.TokenVariable + " must hold the controller's token."
@@ -64,9 +65,9 @@ func steer(cmd *cobra.Command, call func(*status.Client) (status.Steered, error)
 		return callError(err)
 	}
 	if steered.Warning != "" {
-		fmt.Fprintln(cmd.ErrOrStderr(), "spillway: warning:", status.Printable(steered.Warning))
+		fmt.Fprintln(cmd.ErrOrStderr(), "spillway: warning:", terminal.Text(steered.Warning))
 	}
-	_, err = fmt.Fprintln(cmd.OutOrStdout(), status.Printable(steered.ID), describeHold(steered.Pause))
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), terminal.Text(steered.ID), describeHold(steered.Pause))
 	return err
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/spillway/spillway/internal/secret"
 	"github.com/spillway/spillway/internal/status"
+	"github.com/spillway/spillway/internal/terminal"
 )
 
 const (
@@ -36,7 +37,7 @@ func controllerClient(cmd *cobra.Command) (*status.Client, error) {
 
 // callError keeps a server's words from acting on the terminal, and tells a mistaken request from a failure.
 func callError(err error) error {
-	printable := errors.New(status.Printable(err.Error()))
+	printable := errors.New(terminal.Text(err.Error()))
 	if refused, ok := errors.AsType[status.RefusedError](err); ok && refused.Code == http.StatusBadRequest {
 		return usageError(printable)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/spillway/spillway/internal/await"
 	"github.com/spillway/spillway/internal/budget"
 )
 
@@ -99,12 +100,7 @@ func (s *service) change(a *action) {
 			s.finish()
 			return false
 		})
-		if !again {
-			return
-		}
-		select {
-		case <-time.After(retries[attempt]):
-		case <-a.ctx.Done():
+		if !again || !await.Time(a.ctx, retries[attempt]) {
 			return
 		}
 	}
@@ -176,5 +172,5 @@ func (s *service) scaled(r *run, decided ServiceStatus) {
 	for _, observe := range r.Observers {
 		observe(Event{ServiceStatus: decided, Changed: true, Overtaken: !newest})
 	}
-	nudge(r.changed)
+	await.Nudge(r.changed)
 }

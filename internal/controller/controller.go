@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+
+	"github.com/spillway/spillway/internal/await"
 )
 
 // Options are a controller's settings. Only Log is needed.
@@ -48,14 +50,7 @@ func (c *Controller) Use(plan *Plan) {
 	c.mu.Lock()
 	c.next = plan
 	c.mu.Unlock()
-	nudge(c.replanned)
-}
-
-func nudge(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
+	await.Nudge(c.replanned)
 }
 
 // A term is one spell of leading.

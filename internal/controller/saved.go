@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/spillway/spillway/internal/await"
 	"github.com/spillway/spillway/internal/policy"
 )
 
@@ -71,15 +72,9 @@ func (c *Controller) keepSaving(ctx context.Context, t *term) {
 	}
 	var err error
 	every(ctx, saveGap, func() {
-		if err == nil {
-			select {
-			case <-c.changed:
-			case <-time.After(saveEvery):
-			case <-ctx.Done():
-				return
-			}
+		if err != nil || await.SignalOrTime(ctx, c.changed, saveEvery) {
+			err = c.save(ctx, t)
 		}
-		err = c.save(ctx, t)
 	})
 	if t.held() {
 		_ = c.save(context.WithoutCancel(ctx), t) // it reports its own failure
@@ -105,7 +100,7 @@ func (c *Controller) save(ctx context.Context, t *term) error {
 	defer cancel()
 	err := t.store.Save(ctx, all)
 	if err != nil {
-		nudge(c.changed)
+		await.Nudge(c.changed)
 	}
 	if !errors.Is(err, context.Canceled) {
 		c.Report(ProblemState, err)

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/spillway/spillway/internal/await"
 	"github.com/spillway/spillway/internal/budget"
 	"github.com/spillway/spillway/internal/policy"
 )
@@ -81,7 +82,7 @@ func (s *service) step(now time.Time) {
 	if pause := s.status.Pause; pause != nil && pause.over(now) {
 		s.status.Pause = nil
 		s.run.Log.Info("the pause has ended", "service", s.spec.ID)
-		nudge(s.run.changed)
+		await.Nudge(s.run.changed)
 	}
 	s.before, s.status.Reading, s.pending = s.state, combine(s.spec, s.samples, now), true
 	s.reconsider()

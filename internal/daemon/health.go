@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/spillway/spillway/internal/await"
 	"github.com/spillway/spillway/internal/sdnotify"
 )
 
@@ -29,9 +30,6 @@ func (d *Daemon) showHealth(ctx context.Context) {
 				d.Log.Warn("cannot write the health file", "error", err)
 			}
 		}
-		select {
-		case <-time.After(healthEvery):
-		case <-ctx.Done():
-		}
+		await.Time(ctx, healthEvery)
 	}
 }

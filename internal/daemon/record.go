@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/spillway/spillway/internal/await"
 	"github.com/spillway/spillway/internal/controller"
 	"github.com/spillway/spillway/internal/recording"
 )
@@ -59,10 +60,7 @@ func (r *recorder) observe(e controller.Event) {
 func (r *recorder) run(ctx context.Context, c *controller.Controller) {
 	defer r.out.Close()
 	for ctx.Err() == nil {
-		select {
-		case <-time.After(recordEvery):
-		case <-ctx.Done():
-		}
+		await.Time(ctx, recordEvery)
 		r.flush(c)
 	}
 }

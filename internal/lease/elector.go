@@ -9,6 +9,8 @@ import (
 	"log/slog"
 	"sync/atomic"
 	"time"
+
+	"github.com/spillway/spillway/internal/await"
 )
 
 // Each replica measures these on its own clock, and never reads another's.
@@ -100,7 +102,7 @@ func (e *Elector) Lead(ctx context.Context, lead func(*Term)) {
 		<-renewing
 		e.release(ctx, term.number)
 		// Whatever ended this term, another replica may be free of it, so that one goes first.
-		if !sleep(ctx, 2*pollEvery) {
+		if !await.Time(ctx, 2*pollEvery) {
 			return
 		}
 	}
@@ -113,7 +115,7 @@ func (e *Elector) campaign(ctx context.Context) *Term {
 		since time.Time // when the reply that first showed beat arrived
 		taken = e.term.Load() != nil
 	)
-	for more := ctx.Err() == nil; more; more = sleep(ctx, pollEvery) {
+	for more := ctx.Err() == nil; more; more = await.Time(ctx, pollEvery) {
 		asked := e.now()
 		lease, err := e.table.readLease(ctx)
 		if err != nil {
@@ -213,7 +215,7 @@ func (t *Term) left() time.Duration {
 }
 
 func (t *Term) keep() {
-	for wait := renewEvery; sleep(t.held, min(wait, t.left())) && t.Held(); {
+	for wait := renewEvery; await.Time(t.held, min(wait, t.left())) && t.Held(); {
 		sent := t.elector.now()
 		ctx, cancel := context.WithTimeout(t.held, t.left())
 		err := t.elector.table.renew(ctx, t.elector.id, t.number)
@@ -237,12 +239,3 @@ func (t *Term) superseded() { t.end(fmt.Errorf("%w: the table names another hold
 
 // fence returns a string that sorts after that of every earlier write, of this term or another.
 func (t *Term) fence() string { return fmt.Sprintf("%012d.%012d", t.number, t.writes.Add(1)) }
-
-// sleep reports whether it slept to the end.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}

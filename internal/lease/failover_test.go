@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/spillway/spillway/internal/await"
 	"github.com/spillway/spillway/internal/sandbox"
 )
 
@@ -104,7 +105,7 @@ func (s *storm) lead(h *host, term *Term, holds func() bool) {
 	s.leader, s.ready = h, time.Now()
 	s.mu.Unlock()
 
-	for more := true; more; more = sleep(term.Context(), 5*time.Second) {
+	for more := true; more; more = await.Time(term.Context(), 5*time.Second) {
 		s.mu.Lock()
 		s.sent++
 		n := s.sent

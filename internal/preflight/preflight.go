@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"text/tabwriter"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/spillway/spillway/internal/budget"
 	"github.com/spillway/spillway/internal/controller"
+	"github.com/spillway/spillway/internal/terminal"
 	"github.com/spillway/spillway/internal/wire"
 )
 
@@ -169,16 +169,8 @@ func (results Results) Print(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "RESULT\tTRIED\tFOUND")
 	for _, r := range results {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", r.Verdict, plain(r.What), plain(r.Found))
+		fmt.Fprintf(table, "%s\t%s\t%s\n", r.Verdict, terminal.Text(r.What), terminal.Text(r.Found))
 	}
 	fmt.Fprintln(table, "\nPermissions to change things, such as ecs:UpdateService, cannot be tried. 'spillway iam' prints them all.")
 	return table.Flush()
-}
-
-// plain keeps a name from steering the terminal.
-func plain(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
-		return strconv.Quote(text)
-	}
-	return text
 }

@@ -11,28 +11,16 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
+
+	"github.com/spillway/spillway/internal/terminal"
 )
 
 const unknownCell = "-"
 
-// Printable spells out whatever a terminal would act on: escapes, line breaks and changes of direction.
-func Printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
-}
-
 // WriteTables prints a report for a terminal.
 func WriteTables(w io.Writer, r Report) error {
 	out := bufio.NewWriter(w) // keeps its first error, which Flush returns
-	fmt.Fprintln(out, Printable(headline(r)))
+	fmt.Fprintln(out, terminal.Text(headline(r)))
 	writeTable(out, "PROBLEM\tOF\tFOR\tDETAIL", r.Problems, func(p ProblemGroup) []string {
 		subject := strings.TrimSpace(string(p.Scope) + " " + p.Name)
 		if p.Count > 1 {
@@ -77,7 +65,7 @@ func writeTable[Row any](out *bufio.Writer, heading string, rows []Row, cells fu
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprint(table, "\n", heading, "\n")
 	for _, row := range rows {
-		fmt.Fprintln(table, strings.Join(views(cells(row), Printable), "\t"))
+		fmt.Fprintln(table, strings.Join(views(cells(row), terminal.Text), "\t"))
 	}
 	_ = table.Flush() // out keeps the error
 }

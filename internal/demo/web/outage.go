@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/spillway/spillway/internal/await"
 	"github.com/spillway/spillway/internal/cloud"
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/daemon"
@@ -97,7 +98,7 @@ func (s *story) say(what string) {
 func (s *story) tell(ctx context.Context) error {
 	fmt.Fprintf(s.out, outageRow, "", "SPOT", "ON-DEMAND", "EVENT")
 	s.say("traffic starts")
-	sleep(ctx, calm)
+	await.Time(ctx, calm)
 	s.pool.SetCapacity(0)
 	noticed := time.Now()
 	s.say("Spot runs dry, and every Spot instance gets its notice")
@@ -126,7 +127,7 @@ func (s *story) tell(ctx context.Context) error {
 func (s *story) await(ctx context.Context, done func() bool) bool {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	for !done() && sleep(ctx, 20*time.Millisecond) {
+	for !done() && await.Time(ctx, 20*time.Millisecond) {
 		if now := s.controller.Snapshot().Tiers[0]; now.Backfill != s.backfill {
 			s.say(fmt.Sprintf("backfill %d→%d: %s", s.backfill, now.Backfill, now.Reason))
 			s.backfill = now.Backfill

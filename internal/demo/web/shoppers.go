@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/spillway/spillway/internal/await"
 )
 
 // Totals are what the shoppers saw.
@@ -48,7 +50,7 @@ func Shop(ctx context.Context, url string, shoppers int, pause time.Duration, fa
 		s := &shopper{client: &http.Client{Transport: c.transport, Jar: jar, Timeout: 10 * time.Second}}
 		c.shoppers = append(c.shoppers, s)
 		c.shopping.Go(func() {
-			sleep(ctx, rand.N(pause))
+			await.Time(ctx, rand.N(pause))
 			for ticks := time.Tick(pause); ctx.Err() == nil; <-ticks {
 				if !s.add(url) && failed != nil {
 					failed()
@@ -101,13 +103,4 @@ func (s *shopper) cart(url string) (items []int, err error) {
 	}
 	err = json.NewDecoder(reply.Body).Decode(&items)
 	return items, err
-}
-
-// sleep reports whether ctx is still live after d.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/agent"
+	"github.com/spillway/spillway/internal/await"
 	"github.com/spillway/spillway/internal/sandbox"
 	"github.com/spillway/spillway/internal/sandbox/fakeasg"
 	"github.com/spillway/spillway/internal/sandbox/fakedynamodb"
@@ -111,7 +112,7 @@ func (t *Tier) Interrupt(ctx context.Context) {
 	deadline := time.Now().Add(spotNotice).Round(time.Second) // a notice has whole seconds
 	t.tell(fmt.Sprintf("Spot notice: %.0f s left", time.Until(deadline).Seconds()))
 	i.metadata.Interrupt("terminate", deadline)
-	sleep(ctx, time.Until(deadline))
+	await.Time(ctx, time.Until(deadline))
 	t.reclaim(ctx, i)
 }
 
@@ -131,7 +132,7 @@ func (t *Tier) reclaim(ctx context.Context, i *instance) {
 	i.powerOff()
 	target := fakeelb.Target{ID: i.id}
 	for t.balancer.State(target) == fakeelb.Healthy && ctx.Err() == nil {
-		sleep(ctx, healthInterval/20)
+		await.Time(ctx, healthInterval/20)
 	}
 	if t.balancer.State(target) == fakeelb.Unhealthy {
 		t.tell("health checks take it out of service")

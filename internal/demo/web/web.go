@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/spillway/spillway/internal/await"
 )
 
 const (
@@ -70,9 +72,9 @@ func play(ctx context.Context, options Options) (Totals, error) {
 	}
 	crowd := Shop(ctx, tier.URL, shoppers, shopperPause, sync.OnceFunc(func() { options.Tell("requests begin to fail") }))
 	options.Tell("traffic starts")
-	sleep(ctx, calm)
+	await.Time(ctx, calm)
 	tier.Interrupt(ctx)
-	sleep(ctx, calm)
+	await.Time(ctx, calm)
 	totals, err := crowd.Finish()
 	return totals, errors.Join(err, tier.Close())
 }

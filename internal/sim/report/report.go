@@ -14,6 +14,7 @@ import (
 
 	"github.com/spillway/spillway/internal/policy"
 	"github.com/spillway/spillway/internal/sim"
+	"github.com/spillway/spillway/internal/terminal"
 )
 
 // Version is that of the JSON form. Fields may be added within a version.
@@ -102,11 +103,11 @@ func (r *Report) Table(w io.Writer) error {
 	out := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
 	fmt.Fprintf(out, "%s\n\n", r.title())
 	for _, s := range r.Settings {
-		fmt.Fprintf(out, "%s\t%s\t%s\n", s.Name, printable(s.Value), s.source())
+		fmt.Fprintf(out, "%s\t%s\t%s\n", s.Name, terminal.Text(s.Value), s.source())
 	}
 	fmt.Fprintln(out)
 	for _, run := range r.Runs {
-		fmt.Fprint(out, "\t", printable(run.Config))
+		fmt.Fprint(out, "\t", terminal.Text(run.Config))
 	}
 	fmt.Fprintln(out)
 	for _, row := range r.rows() {
@@ -116,7 +117,7 @@ func (r *Report) Table(w io.Writer) error {
 		fmt.Fprintln(out)
 	}
 	for _, note := range r.Notes {
-		fmt.Fprintln(out, printable(note))
+		fmt.Fprintln(out, terminal.Text(note))
 	}
 	return out.Flush()
 }

@@ -2,8 +2,6 @@ package report
 
 import (
 	"strconv"
-	"strings"
-	"unicode"
 )
 
 // Number writes n with three significant digits, or as a whole number if it has more.
@@ -39,14 +37,4 @@ func grouped(n int) string {
 		text = text[:i] + "," + text[i:]
 	}
 	return text
-}
-
-// printable keeps a file's name from moving the cursor or the columns.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
 }

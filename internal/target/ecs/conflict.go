@@ -9,13 +9,14 @@ import (
 	scaling "github.com/aws/aws-sdk-go-v2/service/applicationautoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/applicationautoscaling/types"
 
+	"github.com/spillway/spillway/internal/await"
 	"github.com/spillway/spillway/internal/budget"
 	"github.com/spillway/spillway/internal/cloud"
 )
 
 func (f *Fleet) conflictLoop(ctx context.Context) {
 	told := false
-	for wait := time.Duration(0); pause(ctx, wait, nil); wait = f.settings.ConflictInterval {
+	for wait := time.Duration(0); await.Time(ctx, wait); wait = f.settings.ConflictInterval {
 		// Scaling works without this permission, so its lack is said once and is no problem.
 		if err := f.FindConflicts(ctx); err != nil && ctx.Err() == nil && !told {
 			told = true

@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
+	"github.com/spillway/spillway/internal/await"
 	"github.com/spillway/spillway/internal/budget"
 	"github.com/spillway/spillway/internal/cloud"
 )
@@ -33,7 +34,7 @@ func (f *Fleet) describeLoop(ctx context.Context, priority budget.Priority, requ
 		_, wait := f.first(priority, time.Now())
 		f.mu.Unlock()
 		if wait > 0 {
-			_ = pause(ctx, wait, f.asked[priority]) && pause(ctx, gather, nil)
+			_ = await.SignalOrTime(ctx, f.asked[priority], wait) && await.Time(ctx, gather)
 		} else if f.describes.Wait(ctx, priority) == nil {
 			if b := f.take(priority); len(b.services) > 0 {
 				requests.Go(func() { f.describe(ctx, b) })
@@ -138,7 +139,7 @@ func (f *Fleet) describe(parent context.Context, b batch) {
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	defer nudge(f.asked[budget.Routine]) // what was read sets when the next read is due
+	defer await.Nudge(f.asked[budget.Routine]) // what was read sets when the next read is due
 	for _, s := range b.services {
 		switch {
 		case parent.Err() != nil:

@@ -94,20 +94,3 @@ type Watched struct {
 	// Owner, if set, is the account that the service must be in.
 	Owner string
 }
-
-func nudge(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
-}
-
-// pause waits for d or the signal, and is false once ctx has ended.
-func pause(ctx context.Context, d time.Duration, signal <-chan struct{}) bool {
-	select {
-	case <-time.After(d):
-	case <-signal:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}

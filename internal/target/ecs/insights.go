@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/spillway/spillway/internal/await"
 	"github.com/spillway/spillway/internal/budget"
 	"github.com/spillway/spillway/internal/cloud/metrics"
 )
@@ -20,7 +21,7 @@ const insightsMaxAge = 5 * time.Minute
 func (f *Fleet) deny(s *Service, alone bool) {
 	if !s.denied {
 		s.asOf = time.Time{}
-		nudge(f.denied)
+		await.Nudge(f.denied)
 	}
 	s.denied, s.alone = true, alone
 	f.hint.Do(func() {
@@ -30,7 +31,7 @@ func (f *Fleet) deny(s *Service, alone bool) {
 
 func (f *Fleet) insightsLoop(ctx context.Context) {
 	var next time.Time
-	for pause(ctx, time.Until(next), f.denied) && pause(ctx, 10*gather, nil) {
+	for await.SignalOrTime(ctx, f.denied, time.Until(next)) && await.Time(ctx, 10*gather) {
 		now := time.Now()
 		all := !now.Before(next)
 		f.mu.Lock()
@@ -56,7 +57,7 @@ func (f *Fleet) readInsights(ctx context.Context, services []*Service, now time.
 	points, err := f.metrics.Latest(ctx, queries, insightsMaxAge)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	defer nudge(f.asked[budget.Routine]) // without a count, DescribeServices is tried again sooner
+	defer await.Nudge(f.asked[budget.Routine]) // without a count, DescribeServices is tried again sooner
 	for i, s := range services {
 		if ctx.Err() != nil || !s.denied {
 			continue

@@ -10,6 +10,7 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
 
+	"github.com/spillway/spillway/internal/await"
 	"github.com/spillway/spillway/internal/budget"
 	"github.com/spillway/spillway/internal/cloud"
 	"github.com/spillway/spillway/internal/controller"
@@ -108,7 +109,7 @@ func (s *Service) Refresh(ctx context.Context, priority budget.Priority) (contro
 	if !s.denied || s.asOf.IsZero() {
 		s.waiters = append(s.waiters, w)
 		f.mu.Unlock()
-		nudge(f.asked[priority])
+		await.Nudge(f.asked[priority])
 		select {
 		case <-w.done:
 		case <-ctx.Done():
@@ -166,6 +167,6 @@ func (s *Service) Set(ctx context.Context, desired int) error {
 	}
 	s.written = written{count: desired, replaced: append(replaced, from), at: now, until: now.Add(settleTime)}
 	s.view.desired = desired
-	nudge(f.asked[budget.Routine]) // it is now due sooner
+	await.Nudge(f.asked[budget.Routine]) // it is now due sooner
 	return nil
 }
