@@ -136,10 +136,11 @@ func runAgent(cmd *cobra.Command, settings agent.Settings) error {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 
 	ctx := cmd.Context()
-	config, err := awsconfig.LoadDefaultConfig(ctx)
+	accounts, err := awsAccounts(ctx)
 	if err != nil {
-		return usageError(fmt.Errorf("AWS settings: %w", err))
+		return err
 	}
+	config := accounts.Base()
 	endpoint, err := metadataEndpoint(config)
 	if err != nil {
 		return usageError(err)

@@ -34,6 +34,9 @@ func NewAccounts(base aws.Config) *Accounts {
 	return &Accounts{base: base, roles: map[Identity]aws.CredentialsProvider{}, budgets: map[budgetKey]*budget.Bucket{}}
 }
 
+// Base is the process's own settings, which may name no region.
+func (a *Accounts) Base() aws.Config { return a.base.Copy() }
+
 // ErrNoRegion is the error of an identity whose region is named nowhere.
 var ErrNoRegion = errors.New("no AWS region is set; set AWS_REGION or AWS_DEFAULT_REGION, give the profile a region, or add the key region")
 

@@ -148,6 +148,7 @@ func TestEachMistakeHasItsLineKeyAndRemedy(t *testing.T) {
 		{"brokerConfig:", "```yaml\nbrokerConfig:", "line 1: is a Markdown fence"},
 		{"ecsService: mail", "ecsService: arn:aws:ecs:eu-west-1:123456789012:service/test/mail", "is in cluster test, but ecsCluster is prod"},
 		{"ecsService: mail", "roleArn: arn:aws:iam::210987654321:role/r\n  ecsService: arn:aws:ecs:eu-west-1:123456789012:service/prod/mail", "but roleArn is in 210987654321"},
+		{"  msgVpnName", "  password=0071e5: x\n  msgVpnName", `line 10: brokerConfig.password: is followed by "="`},
 		{"Interval: 15", "Interval: 0", "pollingInterval: is too short"},
 	} {
 		_, err := config.Parse("f.yaml", []byte(edit(t, c.from, c.to)))

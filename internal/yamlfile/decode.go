@@ -168,6 +168,9 @@ func (at At) unknown(key, value *yaml.Node, previous string, fields []field) {
 	switch {
 	case strings.Contains(key.Value, noBreakSpace):
 		at.child("", key.Line, nil).Errorf(noBreakRemedy) // it may have joined a secret to its key
+	case strings.Contains(key.Value, "="):
+		name, _, _ := strings.Cut(key.Value, "=") // the rest may be a secret
+		at.child(name, key.Line, nil).Errorf(`is followed by "="; write "key: value"`)
 	case meant != "":
 		here.Errorf("unknown key; did you mean %s?", meant)
 		if intended := at.Key(meant); blank(intended.node) {

@@ -124,8 +124,8 @@ func (s *Service) edit(change func()) {
 // reconcile stops the newest tasks first, busy or not. Lost capacity takes protected ones too.
 func (s *Service) reconcile(delay time.Duration) {
 	room := *cmp.Or(s.spec.Capacity, new(1<<30))
-	for i := len(s.tasks) - 1; i >= 0; i-- {
-		if t := s.tasks[i]; len(s.tasks) > room || len(s.tasks) > s.spec.Desired && !t.protected {
+	for i, t := range slices.Backward(s.tasks) {
+		if len(s.tasks) > room || len(s.tasks) > s.spec.Desired && !t.protected {
 			if t.boot != nil {
 				t.boot.Stop()
 			}
