@@ -10,7 +10,7 @@ const (
 	// roughness is the error allowed for in an approximate count.
 	roughness = 0.05
 	// leastSpare is the smallest part of the tasks that is taken to have drained a queue.
-	leastSpare = 0.6
+	leastSpare = 0.7
 	// mostLeap is the factor by which a queue that vanishes can raise the rate.
 	mostLeap = 3.0
 	// slowJob is the job, as a part of the allowed wait, that is assumed for lack of proof.

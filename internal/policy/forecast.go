@@ -5,17 +5,17 @@ import "math"
 // Times are in leads.
 const (
 	// The views remember shortestMemory, then memoryRatio times as long as the one before.
-	shortestMemory = 0.22
-	memoryRatio    = 3.1
+	shortestMemory = 0.09
+	memoryRatio    = 5.2
 	// horizon is how far ahead the views are asked to predict.
-	horizon = 0.27
+	horizon = 0.29
 	// skillMemory is how long a view's errors count against it, and skillSharpness how much.
-	skillMemory    = 240.0
-	skillSharpness = 1.5
+	skillMemory    = 600.0
+	skillSharpness = 0.78
 	// errorMemory is how long the forecast's own errors widen the margin.
-	errorMemory = 0.59
+	errorMemory = 0.94
 	// trendReach is how far ahead a rising trend is followed. A falling one is not counted on.
-	trendReach = 0.88
+	trendReach = 1.7
 )
 
 // A forecast predicts arrivals. Whether a rise is noise or a change depends on

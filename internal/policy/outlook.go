@@ -3,8 +3,8 @@ package policy
 // A lead is the time that a change takes to tell: a start-up, the delay in noticing, and a part
 // of the allowed wait. The rule's times are counted in leads, so that they suit any service.
 const (
-	leadPolls = 0.67
-	leadWait  = 0.15
+	leadPolls = 0.25
+	leadWait  = 0.16
 )
 
 // An outlook is what is known and expected at one reading. Times are in seconds.

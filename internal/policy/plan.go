@@ -6,11 +6,11 @@ import "math"
 
 // Tasks launched now must have caught up soon after they start, and must keep up until far after.
 const (
-	soonStartUps = 0.18
-	soonWait     = 0.056
-	soonCredit   = 0.12 // more start-ups, as credit allows a short spell of lateness
-	farStartUps  = 1.6
-	farWait      = 0.33
+	soonStartUps = 0.36
+	soonWait     = 0.065
+	soonCredit   = 0.33 // more start-ups, as credit allows a short spell of lateness
+	farStartUps  = 0.62
+	farWait      = 0.47
 )
 
 // onTime is the least count that finishes each message by its deadline, with margin messages to spare.
@@ -40,15 +40,15 @@ func (o *outlook) forQueued() float64 {
 
 // A stop costs a start-up if the task is needed again, so the queue is left to drain over more than that.
 const (
-	drainStartUps = 1.1
-	drainWait     = 0.84
+	drainStartUps = 0.85
+	drainWait     = 0.86
 	// drainTrend is how many leads ahead a rising trend keeps tasks from being stopped.
-	drainTrend = 4.3
+	drainTrend = 4.1
 	// The queue that is kept to feed tasks through a lull: a part of what the wait
 	// leaves after several margins, and some leads of the forecast's error.
-	standingWait    = 0.17
-	standingMargins = 4.4
-	standingDoubt   = 0.36
+	standingWait    = 0.15
+	standingMargins = 2.9
+	standingDoubt   = 0.64
 )
 
 // keptBusy is the most tasks that the queue and the coming arrivals keep busy.
@@ -63,20 +63,20 @@ func (o *outlook) keptBusy(margin float64) float64 {
 
 const (
 	// rateError is the part of the doubt in the rate per task that the margin covers.
-	rateError = 0.27
+	rateError = 0.11
 	// Arrivals are a risk for about a start-up, less the part of the wait for which they can queue.
-	blindStartUps = 1.2
-	blindWait     = 0.6
+	blindStartUps = 1.1
+	blindWait     = 0.54
 
 	// The margin in standard deviations, and what credit, debt and a peak in the traffic do to it.
-	deviations      = 0.99
-	deviationCredit = 0.37
-	deviationDebt   = 0.16
-	deviationPeak   = 0.11
+	deviations      = 1.6
+	deviationCredit = 0.65
+	deviationDebt   = 0.2
+	deviationPeak   = 0.098
 
 	// One reading and a part of the wait are kept back until credit has been earned.
-	unprovenWait   = 0.078
-	unprovenCredit = 6.8
+	unprovenWait   = 0.03
+	unprovenCredit = 7.1
 )
 
 // margin is how many messages ahead of their deadlines to plan for. It covers the noise
@@ -97,6 +97,8 @@ func (o *outlook) margin() float64 {
 const (
 	// jobReserve is how many usual jobs longer an unlucky message's may be.
 	jobReserve = 2.0
+	// roughReserve is the part of the wait kept back where the age of the queue is only inferred.
+	roughReserve = 0.1
 	// bufferReserve is how many times longer than the mean the fullest prefetch buffer may be.
 	bufferReserve = 6.0
 )
@@ -105,6 +107,9 @@ const (
 func (o *outlook) reserve() float64 {
 	room := o.forecast.level * o.wait
 	reserve := min(jobReserve*o.held, max(0, room-min(o.held, o.running))/2)
+	if !o.counted {
+		reserve += roughReserve * room
+	}
 	if o.hoards {
 		reserve += min(bufferReserve*(o.unacknowledged-o.held), room/2)
 	}

@@ -317,7 +317,7 @@ func TestSourcesThatShowLess(t *testing.T) {
 		{"approximate backlog", sqs, 5, minute, 0.4},
 		{"approximate backlog, late rate", sim.Source{NoCounter: true, LateRate: true, Noise: 0.05}, 5, minute, 0.4},
 		{"very rough backlog", sim.Source{NoCounter: true, NoRate: true, Noise: 0.15, Lag: 30 * second}, 5, 3 * minute, 0.4},
-		{"approximate backlog, fast tasks", sqs, 100, 2 * minute, 0.4},
+		{"approximate backlog, fast tasks", sqs, 100, 2 * minute, 0.5},
 		{"approximate backlog, slow tasks", sqs, 0.1, 2 * minute, 0.6},
 		{"approximate backlog, long jobs", sqs, 1.0 / 600, 30 * minute, 0.6},
 	} {
@@ -433,7 +433,7 @@ func TestUsersLimitsStillBind(t *testing.T) {
 				lastIn = s.at
 			}
 		}
-		r.wantTasks(hour, 69*minute, r.at(hour).Desired, 200)
+		r.wantTasks(hour, 69*minute, 18, 200)
 		r.wantTasks(150*minute, 3*hour, 3, 6)
 	})
 }

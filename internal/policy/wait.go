@@ -56,17 +56,19 @@ func windowed(l *peakList, count int, span time.Duration, now time.Time) int {
 
 // A need too close to the present count is not worth a change.
 const (
-	slackOut   = 0.013 // of the count
-	slackIn    = 0.064
-	slackTasks = 0.059
-	slackDoubt = 0.35 // of the forecast's error, on scale-in
+	slackOut   = 0.011 // of the count
+	slackIn    = 0.057
+	slackTasks = 0.02
+	slackDoubt = 0.34 // of the forecast's error, on scale-in
 	// extraDoubt is the part of that error that a change adds, so that the next comes later.
-	extraDoubt = 0.11
+	extraDoubt = 0.098
 )
 
 const (
 	// hoardGrowth is the most tasks, over those that the arrivals need, while new ones can get only new messages.
 	hoardGrowth = 2.0
+	// guessEvidence is the number of finished messages below which a rate is still a guess.
+	guessEvidence = 16.0
 	// roughGrowth is the most growth in a start-up while the rate is only a lower bound.
 	roughGrowth = 3.0
 	// A queue may be chance until it has lasted chanceWait of the wait, or is chanceQueue times what is in hand.
@@ -87,7 +89,7 @@ func (o *outlook) scaleOut(margin float64) int {
 	if !o.counted {
 		out = min(out, roughGrowth*min(o.running, o.drain.usualTasks)+4)
 	}
-	if !o.rateKnown {
+	if !o.rateKnown || o.counted && o.rate.busy.finished < guessEvidence {
 		// A guess is worth one doubling a start-up, and no more tasks than messages.
 		return ceil(min(out, 2*o.running+4, o.backlog))
 	}
@@ -110,9 +112,9 @@ func (o *outlook) plainlyShort() bool {
 
 const (
 	// holdDoubt is how many leads of the forecast's error a scale-in must leave room for, on top of the margin.
-	holdDoubt = 1.2
+	holdDoubt = 0.76
 	// warmUp is how long, in leads, a service is watched before its first scale-in.
-	warmUp = 0.28
+	warmUp = 0.27
 )
 
 // scaleIn is the count to fall to, or the present one.
@@ -148,7 +150,7 @@ const (
 	// probeCalm is how long, in leads, no message must have waited before a step down.
 	probeCalm = 0.12
 	// probeWait is the part of the allowed wait that a step too far may use up while the tasks start again.
-	probeWait = 0.28
+	probeWait = 0.38
 )
 
 // probe steps down in search of a queue, since only a queue shows the rate per task.
