@@ -10,8 +10,10 @@ const (
 	// horizon is how far ahead the views are asked to predict.
 	horizon = 0.29
 	// skillMemory is how long a view's errors count against it, and skillSharpness how much.
-	skillMemory    = 600.0
-	skillSharpness = 0.78
+	skillMemory    = 150.0
+	skillSharpness = 1.0
+	// worstError is the most that one error counts, in usual ones, or a bulk load would decide the weights for days.
+	worstError = 100.0
 	// errorMemory is how long the forecast's own errors widen the margin.
 	errorMemory = 0.94
 	// trendReach is how far ahead a rising trend is followed. A falling one is not counted on.
@@ -23,6 +25,7 @@ const (
 // without a trend, and weighs them by how well they have predicted lately.
 type forecast struct {
 	views        [5]view
+	best         float64 // the least loss of any view
 	watched      float64 // seconds
 	level, trend float64 // messages a second, and their change a second
 
@@ -40,8 +43,8 @@ type view struct {
 // horizon. Their mean and mean square give it without keeping each.
 type record struct{ said, saidSquare, loss float64 }
 
-func (r *record) score(rate, prediction, recent, skill float64) {
-	r.loss += skill * (square(rate-r.said) + max(0, r.saidSquare-square(r.said)) - r.loss)
+func (r *record) score(rate, prediction, worst, recent, skill float64) {
+	r.loss += skill * (min(square(rate-r.said)+max(0, r.saidSquare-square(r.said)), worst) - r.loss)
 	r.said += recent * (prediction - r.said)
 	r.saidSquare += recent * (square(prediction) - r.saidSquare)
 }
@@ -53,6 +56,7 @@ func (f *forecast) observe(rate, dt, lead float64) {
 	if f.watched == 0 {
 		skill, slow = 0, 0 // nothing was predicted
 	}
+	worst := worstError * (f.best + (f.level+1/dt)/dt) // chance alone gives an error of level/dt
 	var slopes [len(f.views)]float64
 	best, memory := math.Inf(1), shortestMemory
 	for i := range f.views {
@@ -63,8 +67,8 @@ func (f *forecast) observe(rate, dt, lead float64) {
 			v.twice = v.once
 		}
 		slopes[i] = (v.once - v.twice) / (memory * lead)
-		v.flat.score(rate, v.once, recent, skill)
-		v.sloped.score(rate, max(0, 2*v.once-v.twice+slopes[i]*horizon*lead), recent, skill)
+		v.flat.score(rate, v.once, worst, recent, skill)
+		v.sloped.score(rate, max(0, 2*v.once-v.twice+slopes[i]*horizon*lead), worst, recent, skill)
 		best, memory = min(best, v.flat.loss, v.sloped.loss), memory*memoryRatio
 	}
 
@@ -76,6 +80,7 @@ func (f *forecast) observe(rate, dt, lead float64) {
 		level += flat*v.once + sloped*(2*v.once-v.twice)
 		trend += sloped * slopes[i]
 	}
+	f.best = best
 	f.level, f.trend = max(0, level/total), max(0, trend/total)
 
 	if f.watched > 0 {

@@ -195,6 +195,24 @@ func TestColdStartIntoAMillionMessages(t *testing.T) {
 	})
 }
 
+func TestABulkLoadIsSoonForgotten(t *testing.T) {
+	s := ordinary()
+	s.Duration, s.Arrivals = 5*hour, sim.Steady(100).Then(2*hour, sim.Steady(100_000)).Then(2*hour+10*second, sim.Steady(100))
+	play(t, waitPolicy(minute), s, func(r run) {
+		r.wantTasks(2*hour+15*second, 2*hour+15*minute, 200, 200)
+		r.wantTasks(2*hour+30*minute, 5*hour, 16, 26)
+	})
+}
+
+func TestTrafficThatComesInShifts(t *testing.T) {
+	s := ordinary()
+	s.Duration, s.Arrivals = 12*hour, func(t time.Duration) float64 { return []float64{100, 10}[t/(2*hour)%2] }
+	play(t, waitPolicy(2*minute), s, func(r run) {
+		r.wantOnTime(0.04)
+		r.wantTasks(10*hour+10*minute, 12*hour, 1, 4)
+	})
+}
+
 func TestWakingFromZero(t *testing.T) {
 	p, s := waitPolicy(2*minute), ordinary()
 	p.Min, s.Tasks = 0, 0
