@@ -7,6 +7,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
 // Code is the AWS error code in err, or "" if AWS did not answer.
@@ -26,11 +27,14 @@ func Throttled(err error) bool {
 	return ok
 }
 
-// Brief drops the SDK's wrapping from an error that AWS sent. The request id
-// in it differs each time, which would make one lasting fault look like many.
+// Brief drops the SDK's wrapping from an error of AWS or the network. The request id in it differs each
+// time, which would make one lasting fault look like many. A failure to get credentials keeps it, since it names that step.
 func Brief(err error) error {
 	if api, ok := errors.AsType[smithy.APIError](err); ok {
 		return brief{api}
+	}
+	if unsent, ok := errors.AsType[*smithyhttp.RequestSendError](err); ok && !strings.Contains(err.Error(), "credentials") {
+		return unsent.Err
 	}
 	return err
 }
