@@ -97,7 +97,8 @@ func (c *ceiling) judge(counted bool, perTask, lead float64) {
 		}
 		c.now = stretch{}
 		return
-	case gain > leastGain*expected:
+	// Without a counter too little is expected, and chance alone could meet it.
+	case gain > leastGain*expected && (counted || gain > surpriseLimit*doubt):
 		*c = ceiling{before: c.now}
 		return
 	case c.tasks == 0 || c.now.tasks() > c.before.tasks():

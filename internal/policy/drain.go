@@ -23,8 +23,7 @@ type drain struct {
 	proven float64
 	slots  float64 // how many messages a busy task holds
 	load   float64 // how many tasks the arrivals kept busy when no message last waited
-	// Counts may be late, so they may show the work of the most tasks that there were lately, or of the usual number.
-	tasks, usualTasks float64
+	tasks  float64 // the most there were lately, since a late count may still show their work
 
 	peak                     float64 // the backlog that the present fall began at
 	fall, steepest           fall
@@ -50,10 +49,6 @@ func (d *drain) observe(f *flow, now *sample, held, wait, lead float64) {
 	k := share(f.seconds, recentMemory*lead)
 	if d.slots = max(d.slots, 1); f.busy || held > d.slots*f.tasks {
 		d.slots += k * (held/f.tasks - d.slots)
-	}
-	d.usualTasks += k * (f.tasks - d.usualTasks)
-	if d.tasks == 0 {
-		d.usualTasks = f.tasks
 	}
 	d.tasks = max(f.tasks, d.tasks+k*(f.tasks-d.tasks))
 	d.watchFall(f, now, wait, lead)

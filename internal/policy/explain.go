@@ -30,7 +30,7 @@ func (o *outlook) explain(expected Value, count int) string {
 		queued = arrivals + ", " + queued
 	}
 	switch {
-	case count > int(o.count()):
+	case count > int(o.count()), count < int(o.count()) && o.last.busy:
 		return queued + ", rate per task not yet measured: trying " + tasks(count)
 	case count < int(o.count()):
 		return queued + " and tasks to spare: trying " + tasks(count) + " to measure their rate"

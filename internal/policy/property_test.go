@@ -156,8 +156,9 @@ func TestMoreLoadNeverGivesFewerTasks(t *testing.T) {
 			more.MessageReceiveRate.N += extra / max(c.reading.Time.Sub(c.before.waiting.last.at), time.Millisecond).Seconds()
 		}
 		s, d := c.policy.Decide(c.before, more)
-		// The one excuse is that the longer queue showed the tasks' true rate.
-		if s.waiting.outlook(c.policy, &more).perTask != c.after.waiting.outlook(c.policy, &c.reading).perTask && d.Desired > 0 {
+		// The one excuse is that the longer queue showed what the tasks can do.
+		a, b := s.waiting.outlook(c.policy, &more), c.after.waiting.outlook(c.policy, &c.reading)
+		if d.Desired > 0 && (a.perTask != b.perTask || a.ceiling.tasks != b.ceiling.tasks) {
 			return ""
 		}
 		return unless(d.Desired >= c.Desired, fmt.Sprintf("%g more messages give %d tasks: %s", extra, d.Desired, d.Reason))

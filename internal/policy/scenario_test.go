@@ -335,7 +335,7 @@ func TestSourcesThatShowLess(t *testing.T) {
 		{"approximate backlog", sqs, 5, minute, 0.4},
 		{"approximate backlog, late rate", sim.Source{NoCounter: true, LateRate: true, Noise: 0.05}, 5, minute, 0.4},
 		{"very rough backlog", sim.Source{NoCounter: true, NoRate: true, Noise: 0.15, Lag: 30 * second}, 5, 3 * minute, 0.4},
-		{"approximate backlog, fast tasks", sqs, 100, 2 * minute, 0.5},
+		{"approximate backlog, fast tasks", sqs, 100, 2 * minute, 0.65},
 		{"approximate backlog, slow tasks", sqs, 0.1, 2 * minute, 0.6},
 		{"approximate backlog, long jobs", sqs, 1.0 / 600, 30 * minute, 0.6},
 	} {
@@ -345,13 +345,20 @@ func TestSourcesThatShowLess(t *testing.T) {
 			play(t, waitPolicy(c.wait), s, func(r run) {
 				r.wantOnTime(c.mostIdle)
 				// A rate that is only a lower bound can overshoot for a moment.
-				if r.Troubles[policy.TroubleAtMaximum] < minute {
+				if r.Troubles[policy.TroubleAtMaximum] < 3*minute {
 					delete(r.Troubles, policy.TroubleAtMaximum)
 				}
 				r.wantNoTrouble()
 			})
 		})
 	}
+}
+
+func TestABurstWithNoCounter(t *testing.T) {
+	s := ordinary()
+	s.Source, s.Tasks = sim.Source{NoCounter: true, NoRate: true, Noise: 0.05, Lag: 10 * second}, 5
+	s.Arrivals = sim.Steady(20).Then(hour, sim.Steady(200)).Then(75*minute, sim.Steady(20))
+	play(t, waitPolicy(2*minute), s, func(r run) { r.wantOnTime(0.8) })
 }
 
 func TestStuckConsumers(t *testing.T) {

@@ -69,8 +69,6 @@ const (
 	hoardGrowth = 2.0
 	// guessEvidence is the number of finished messages below which a rate is still a guess.
 	guessEvidence = 16.0
-	// roughGrowth is the most growth in a start-up while the rate is only a lower bound.
-	roughGrowth = 3.0
 	// A queue may be chance until it has lasted chanceWait of the wait, or is chanceQueue times what is in hand.
 	chanceWait  = 0.25
 	chanceQueue = 3.0
@@ -86,9 +84,6 @@ func (o *outlook) scaleOut(margin float64) int {
 		return 0
 	}
 	out += extraDoubt * o.doubtInTasks()
-	if !o.counted {
-		out = min(out, roughGrowth*min(o.running, o.drain.usualTasks)+4)
-	}
 	if !o.rateKnown || o.counted && o.rate.busy.finished < guessEvidence {
 		// A guess is worth one doubling a start-up, and no more tasks than messages.
 		return ceil(min(out, 2*o.running+4, o.backlog))
