@@ -3,6 +3,7 @@ package daemon_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -16,6 +17,7 @@ import (
 	"github.com/spillway/spillway/internal/daemon"
 	"github.com/spillway/spillway/internal/policy"
 	"github.com/spillway/spillway/internal/recording"
+	"github.com/spillway/spillway/internal/sandbox/fakeecs"
 	"github.com/spillway/spillway/internal/sandbox/fakesemp"
 )
 
@@ -68,6 +70,50 @@ func TestAFileReplacedByOneOfTheSameSizeAndTimeIsReloaded(t *testing.T) {
 		}
 		w.wait(2 * time.Second)
 		w.wantWrites(a, 4)
+	})
+}
+
+func TestAWindowThatAReloadWidensMustBeWatchedFirst(t *testing.T) {
+	const window = ", scaleInConfig: {stabilizationWindow: 120}"
+	for name, before := range map[string]string{
+		"longer":     tenEach + ", scaleInConfig: {stabilizationWindow: 20}",
+		"new target": "maxReplicaCount: 7, messageReceiveRateTarget: 10" + window,
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, func(w *world) {
+				a := w.add("a", 7, before)
+				a.Change(func(c *fakeecs.Conditions) { c.Deploying = true })
+				w.backlog("a", 70)
+				w.save()
+				w.start()
+				w.wait(5 * time.Minute)
+				w.backlog("a", 0)
+				w.wait(3 * poll)
+				w.entries = nil
+				w.entry("a", "queueName: a", tenEach+window)
+				w.save()
+				w.wait(2 * time.Second)
+				a.Change(func(c *fakeecs.Conditions) { c.Deploying = false })
+				w.wait(80 * time.Second)
+				w.wantWrites(a)
+				w.wait(time.Minute)
+				w.wantWrites(a, 1)
+			})
+		})
+	}
+}
+
+func TestAScheduledZeroParksNothingAndEndsNoParking(t *testing.T) {
+	play(t, func(w *world) {
+		const behavior = `minReplicaCount: 2, maxReplicaCount: 9, messageCountTarget: 10, schedules: [{start: "%d 0 * * *", end: "20 0 * * *", minReplicaCount: 0}]`
+		asleep, parked := w.add("asleep", 0, fmt.Sprintf(behavior, 0)), w.add("parked", 0, fmt.Sprintf(behavior, 10))
+		w.backlog("parked", 80)
+		w.start()
+		w.wait(19 * time.Minute)
+		w.wantWrites(asleep)
+		w.wait(2 * time.Minute)
+		w.wantWrites(asleep, 2)
+		w.wantWrites(parked)
 	})
 }
 

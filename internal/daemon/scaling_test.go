@@ -31,6 +31,23 @@ func TestEachTargetWorksAlone(t *testing.T) {
 	}
 }
 
+func TestWaitTimeAnswersABacklogOnTheReadingThatShowsIt(t *testing.T) {
+	play(t, func(w *world) {
+		const behavior = "maxReplicaCount: 50, maxMessageWait: 30s"
+		cold, idle, settled := w.add("cold", 1, behavior), w.add("idle", 1, behavior), w.add("settled", 20, behavior)
+		w.backlog("cold", 5000)
+		w.backlog("settled", 5000)
+		w.start()
+		w.wantWrites(settled) // its queue may be the one that the last run meant to keep
+		first := cold.Desired()
+		w.wait(time.Minute)
+		w.backlog("idle", 5000)
+		if w.wait(poll); first == 1 || idle.Desired() == 1 {
+			t.Errorf("%d tasks at the start, and %d after a burst", first, idle.Desired())
+		}
+	})
+}
+
 func TestStepsCooldownsAndWindows(t *testing.T) {
 	play(t, func(w *world) {
 		s := w.add("a", 1, tenEach+", scaleOutConfig: {maxScaleStep: 5, cooldownPeriod: 30}, scaleInConfig: {maxScaleStep: 8, stabilizationWindow: 60}")

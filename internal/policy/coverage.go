@@ -9,6 +9,7 @@ type coverage struct {
 	quietSince   time.Time // zero while there is work
 	unknownSince time.Time // zero while readings are complete
 	received     Value
+	window       time.Duration // the scale-in window at the last complete reading
 }
 
 func (p *Policy) interval(r *Reading) time.Duration { return max(p.Interval, r.Interval) }
@@ -45,6 +46,11 @@ func (p *Policy) cover(c coverage, r *Reading, complete bool) coverage {
 	if c.since.IsZero() || gap < 0 || gap > max(3*interval, min(p.In.Window, time.Minute)) {
 		c.since = r.Time
 	}
+	// Peaks from before the old window are forgotten, so a reload that lengthens it must watch the rest.
+	if kept := c.last.Add(-c.window); p.inWindow(r) > c.window && kept.After(c.since) && gap >= 0 {
+		c.since = kept
+	}
+	c.window = p.inWindow(r)
 	switch {
 	case !p.idle(r) || c.received.Known && r.MessagesReceived.Known && r.MessagesReceived != c.received:
 		c.quietSince = time.Time{}
@@ -53,6 +59,16 @@ func (p *Policy) cover(c coverage, r *Reading, complete bool) coverage {
 	}
 	c.last, c.unknownSince, c.received = r.Time, time.Time{}, r.MessagesReceived
 	return c
+}
+
+// hasNewSignal reports whether the policy scales on something of which the state has no history, as after a reload.
+func (p *Policy) hasNewSignal(s *State, r *Reading) bool {
+	for _, t := range p.Targets {
+		if r.Get(t.Signal).Known && len(s.peaksOf(t.Signal)) == 0 {
+			return true
+		}
+	}
+	return p.MaxWait > 0 && r.MessageCount.Known && s.waiting.last.at.IsZero()
 }
 
 // idle reports whether the reading proves that there is no work.

@@ -7,11 +7,16 @@ func (p *Policy) Decide(s State, r Reading) (State, Decision) {
 	d := draft{policy: p, state: s, reading: r, missing: p.missing(&r)}
 	d.state.noteOutcome(r.Desired)
 	d.state.coverage = p.cover(s.coverage, &r, d.missing == "")
+	if d.missing == "" && p.hasNewSignal(&s, &r) {
+		d.state.coverage.since = r.Time
+	}
 	p.remember(&d.state, &r)
 	d.Bounds = p.Bounds
 	if p.Schedule != nil {
 		d.Bounds = p.Schedule(r.Time)
 	}
+	// While a schedule allows zero, a zero parks nothing. It does not end an earlier parking either.
+	d.state.OurZero, d.state.parked = s.OurZero || d.Bounds.Min == 0 && !s.parked, false
 
 	// Each rule may overrule those before it, and says so in the reason.
 	d.followLoad()
@@ -28,7 +33,7 @@ func (p *Policy) Decide(s State, r Reading) (State, Decision) {
 	d.obeyPause()
 
 	d.state.proposed = proposal{r.Time, r.Desired, d.Desired}
-	d.state.OurZero = d.Limit != LimitParked && (d.Desired == 0 || r.Desired == 0) && (s.OurZero || r.Desired > 0 || p.Min == 0)
+	d.state.OurZero = d.Limit != LimitParked && (d.Desired == 0 || r.Desired == 0) && (d.state.OurZero || r.Desired > 0 || p.Min == 0)
 	return d.state, d.Decision
 }
 
@@ -201,7 +206,7 @@ func (d *draft) raiseWhenBlind() {
 
 func (d *draft) stayParked() {
 	if d.reading.Desired == 0 && d.policy.Min > 0 && !d.state.OurZero {
-		d.Desired, d.Limit, d.Trouble = 0, LimitParked, TroubleParked
+		d.Desired, d.Limit, d.Trouble, d.state.parked = 0, LimitParked, TroubleParked, true
 		d.Reason = "parked: someone else set the count to 0; set it to 1 or more to resume scaling"
 	}
 }

@@ -56,6 +56,7 @@ type State struct {
 	coverage coverage
 	proposed proposal
 	waiting  waiting
+	parked   bool
 }
 
 // A Memo is the part of a State that is worth keeping across a restart.

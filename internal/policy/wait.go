@@ -72,6 +72,9 @@ const (
 	// A queue may be chance until it has lasted chanceWait of the wait, or is chanceQueue times what is in hand.
 	chanceWait  = 0.25
 	chanceQueue = 3.0
+	// The very first reading starts tasks if there are at most coldTasks, with over coldQueue messages for each.
+	coldTasks = 4.0
+	coldQueue = 100.0
 )
 
 // scaleOut is the count to rise to, or 0.
@@ -99,7 +102,10 @@ func (o *outlook) plainlyShort() bool {
 	switch {
 	case o.count() == 0:
 		return true
-	case !o.last.busy && !o.last.hoarded || o.forecast.watched == 0:
+	case o.forecast.watched == 0:
+		// One reading cannot tell a healthy queue from a growing one. A guess is made only where it is cheap.
+		return o.count() <= coldTasks && o.backlog > coldQueue*max(o.unacknowledged, o.count())
+	case !o.last.busy && !o.last.hoarded:
 		return false
 	}
 	return o.counted || o.drain.busySeconds > o.wait*chanceWait || o.backlog > chanceQueue*max(o.held, o.count())
