@@ -3,10 +3,8 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"log"
 	"os"
 	"slices"
 	"strings"
@@ -20,26 +18,15 @@ import (
 // A bench is the binary under test, and a scratch directory.
 type bench struct{ binary, dir string }
 
-func main() {
-	if err := run(os.Args[1:]); err != nil {
-		log.Fatal(err)
-	}
-}
+func main() { harness.Bench(run) }
 
-func run(names []string) (err error) {
+func run(binary, dir string) error {
+	b, names := bench{binary: binary, dir: dir}, os.Args[1:]
 	parts := []string{"reaction", "load", "kill", "fleet", "idle"}
 	if len(names) == 0 {
 		names = parts
 	} else if slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(parts, name) }) {
 		return fmt.Errorf("the parts are %q", parts)
-	}
-	var b bench
-	if b.dir, err = os.MkdirTemp("", "drain"); err != nil {
-		return err
-	}
-	defer os.RemoveAll(b.dir)
-	if b.binary, err = harness.Build(context.Background(), b.dir); err != nil {
-		return err
 	}
 	ifNamed := func(name string, part func() error) error {
 		if !slices.Contains(names, name) {

@@ -2,7 +2,6 @@
 package main
 
 import (
-	"context"
 	"flag"
 	"fmt"
 	"log"
@@ -30,21 +29,10 @@ func main() {
 	only := flag.String("only", "", "run just the scenario of this name")
 	length := flag.Duration("for", time.Minute, "how long each scenario is measured, after its first two polls")
 	flag.Parse()
-	if err := run(*only, *length); err != nil {
-		log.Fatal(err)
-	}
+	harness.Bench(func(binary, dir string) error { return run(binary, dir, *only, *length) })
 }
 
-func run(only string, length time.Duration) error {
-	dir, err := os.MkdirTemp("", "spillway-bench")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	binary, err := harness.Build(context.Background(), dir)
-	if err != nil {
-		return err
-	}
+func run(binary, dir, only string, length time.Duration) error {
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	defer out.Flush()
 	fmt.Fprintln(out, "scenario\tfirst scale-out\tbursts\tworst burst to write\tread to write: median\tworst\tbroker requests/min\tbusiest second\tdescribes/s\tthrottled\tpeak MiB\tCPU")

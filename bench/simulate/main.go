@@ -3,10 +3,8 @@ package main
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"fmt"
-	"log"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -24,22 +22,9 @@ const (
 	readingsADay      = 24 * 3600 / 5
 )
 
-func main() {
-	if err := run(); err != nil {
-		log.Fatal(err)
-	}
-}
+func main() { harness.Bench(run) }
 
-func run() error {
-	dir, err := os.MkdirTemp("", "spillway-simulate")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	binary, err := harness.Build(context.Background(), dir)
-	if err != nil {
-		return err
-	}
+func run(binary, dir string) error {
 	in := func(name string) string { return filepath.Join(dir, name) }
 	if err := errors.Join(writeCSV(in("month.csv"), 30), writeCSV(in("300.csv"), 300)); err != nil {
 		return err

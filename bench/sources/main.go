@@ -3,12 +3,10 @@
 package main
 
 import (
-	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -25,21 +23,10 @@ type bench struct {
 	out         *tabwriter.Writer
 }
 
-func main() {
-	if err := run(); err != nil {
-		log.Fatal(err)
-	}
-}
+func main() { harness.Bench(run) }
 
-func run() (err error) {
-	b := bench{out: tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)}
-	if b.dir, err = os.MkdirTemp("", "spillway-sources"); err != nil {
-		return err
-	}
-	defer os.RemoveAll(b.dir)
-	if b.binary, err = harness.Build(context.Background(), b.dir); err != nil {
-		return err
-	}
+func run(binary, dir string) error {
+	b := bench{binary: binary, dir: dir, out: tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)}
 	return errors.Join(b.waits(), b.loads(), b.out.Flush())
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log"
 	"net/http"
 	"os"
 	"os/exec"
@@ -24,19 +23,7 @@ import (
 )
 
 func main() {
-	dir, err := os.MkdirTemp("", "spillway-bench")
-	if err != nil {
-		log.Fatal(err)
-	}
-	binary, err := harness.Build(context.Background(), dir)
-	for _, services := range []int{100, 5000} {
-		if err == nil {
-			err = measure(binary, services)
-		}
-	}
-	if err := errors.Join(err, os.RemoveAll(dir)); err != nil {
-		log.Fatal(err)
-	}
+	harness.Bench(func(binary, _ string) error { return errors.Join(measure(binary, 100), measure(binary, 5000)) })
 }
 
 func measure(binary string, services int) error {

@@ -4,7 +4,9 @@ package harness
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -23,6 +25,21 @@ func Build(ctx context.Context, dir string) (string, error) {
 		return "", fmt.Errorf("build spillway: %w\n%s", err, out)
 	}
 	return path, nil
+}
+
+// Bench builds spillway in a scratch folder for run, and exits if anything fails.
+func Bench(run func(binary, dir string) error) {
+	dir, err := os.MkdirTemp("", "spillway-bench")
+	if err != nil {
+		log.Fatal(err)
+	}
+	binary, err := Build(context.Background(), dir)
+	if err == nil {
+		err = run(binary, dir)
+	}
+	if err := errors.Join(err, os.RemoveAll(dir)); err != nil {
+		log.Fatal(err)
+	}
 }
 
 // A Process is a running program whose output is kept.
