@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/spillway/spillway/internal/secret"
@@ -97,6 +98,13 @@ func (a *Access) check(at yamlfile.At, server URL) {
 	}
 	if a.TLS != (TLS{}) && strings.HasPrefix(string(server), "http:") {
 		at.Key("tls").Errorf("has no effect on an http:// URL; use https://")
+	}
+}
+
+// needLogin is for servers that answer nobody without one.
+func needLogin(at yamlfile.At) {
+	if !slices.ContainsFunc([]string{"username", "password", "passwordFrom", "oauth"}, func(key string) bool { return at.Key(key).Set() }) {
+		at.Errorf("has no login; add username and password, or oauth")
 	}
 }
 

@@ -79,6 +79,9 @@ func pick[Entry Queue | Metric](entry Entry) (c choice) {
 	return c
 }
 
+// id is the same for two entries that name the same thing.
+func (c choice) id() string { return c.key + "\n" + c.identity() }
+
 // checkOne reports whether the entry has a source at all.
 func (c choice) checkOne(in scope, at yamlfile.At) bool {
 	if exactlyOne(at, c.keys...); c.Source != nil {
@@ -103,7 +106,7 @@ func (s *Service) checkSources(in scope, at yamlfile.At) {
 	seen := map[string]bool{}
 	for i, q := range s.Queues {
 		if kind, entry := pick(q), at.Key("queues").Index(i); kind.checkOne(in, entry) {
-			id := kind.key + "\n" + kind.identity()
+			id := kind.id()
 			if seen[id] && kind.identity() != "" {
 				entry.Errorf("is listed twice, so its work would count double; remove one")
 			}

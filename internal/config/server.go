@@ -26,9 +26,7 @@ func (c *Config) checkServers(root yamlfile.At) {
 	c.RabbitMQ.check(root.Key("rabbitmqServers"))
 	c.Prometheus.check(root.Key("prometheusServers"))
 	for _, name := range c.RabbitMQ.names() {
-		if at := root.Key("rabbitmqServers").Key(name); !slices.ContainsFunc([]string{"username", "password", "passwordFrom", "oauth"}, func(key string) bool { return at.Key(key).Set() }) {
-			at.Errorf("has no login; add username and password, or oauth")
-		}
+		needLogin(root.Key("rabbitmqServers").Key(name))
 	}
 }
 

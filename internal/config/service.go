@@ -100,7 +100,7 @@ func (c *Config) noteSharedQueues(list yamlfile.At) {
 			if kind.Source == nil {
 				continue
 			}
-			id := kind.key + "\n" + kind.identity()
+			id := kind.id()
 			if j, shared := first[id]; !shared {
 				first[id] = i
 			} else if j != i {

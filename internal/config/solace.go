@@ -61,8 +61,8 @@ func (b *Broker) check(at yamlfile.At) {
 
 func (s *SEMP) check(at yamlfile.At) {
 	s.Access.check(at, s.URL)
-	if !at.Key("username").Set() && !at.Key("password").Set() && !at.Key("passwordFrom").Set() && !at.Key("oauth").Set() && s.TLS.CertFile == "" {
-		at.Errorf("has no login; add username and password, or oauth")
+	if s.TLS.CertFile == "" {
+		needLogin(at)
 	}
 }
 
